@@ -1,0 +1,1 @@
+"""A simulated bench that stands below the real drivers."""

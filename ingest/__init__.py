@@ -1,0 +1,1 @@
+"""The store: its records, catalog, durable writer and queries."""

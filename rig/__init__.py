@@ -1,0 +1,1 @@
+"""Plans, devices, the capture engine and the picture checks."""

@@ -1,0 +1,149 @@
+"""The five seams below the drivers. A physical bench and the simulator each provide all of them.
+
+Whatever fails at a seam raises OSError, with the errno that Linux gives.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+
+class Clock(Protocol):
+    def now(self) -> float:
+        """Monotonic seconds, on the same clock as frame stamps."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+class SerialPort(Protocol):
+    def write(self, data: bytes) -> None:
+        """Return once the bytes have left."""
+
+    def read(self, timeout_s: float) -> bytes:
+        """Whatever has arrived, after waiting up to `timeout_s` for a first byte. Empty if nothing came."""
+
+    def close(self) -> None: ...
+
+
+PixelFormat = Literal["YUYV", "MJPG", "BGR3"]
+
+
+class Mode(NamedTuple):
+    pixel_format: PixelFormat
+    width: int
+    height: int
+    fps: float
+
+
+class ControlRange(NamedTuple):
+    minimum: int
+    maximum: int
+    step: int
+    default: int
+
+
+class Buffer(Protocol):
+    """One frame in a device's queue. Its methods work until the next `dequeue` or `stop`."""
+
+    @property
+    def stamp_s(self) -> float:
+        """When its first packet arrived, which is after its exposure began."""
+
+    @property
+    def sequence(self) -> int:
+        """Counts the frames that the camera sent, dropped ones too."""
+
+    @property
+    def flagged(self) -> bool:
+        """Whether the device knows that it is damaged."""
+
+    def fingerprint(self) -> int:
+        """Equal for two buffers that hold the same picture. Sensor noise makes each live frame's differ."""
+
+    def keep(self) -> Callable[[], bytes]:
+        """Take the bytes, with no row padding, out of the queue. Any thread may call the result, at any time."""
+
+
+class VideoDevice(Protocol):
+    """A camera as V4L2 shows it. Controls go by their V4L2 ids and units."""
+
+    def modes(self, width: int, height: int) -> list[Mode]:
+        """The pixel formats and frame rates on offer at this size."""
+
+    def sizes(self) -> list[tuple[int, int]]:
+        """The sizes on offer, as far as the device tells."""
+
+    def set_mode(self, mode: Mode) -> Mode:
+        """Returns the mode that the device chose, which can be another."""
+
+    def control_range(self, control: int) -> ControlRange | None:
+        """None if the camera lacks the control."""
+
+    def get_control(self, control: int) -> int: ...
+
+    def set_control(self, control: int, value: int) -> None:
+        """The device rounds to its step, and reports success."""
+
+    def start(self) -> None:
+        """Fails with ENOSPC or ENOMEM when the bus cannot carry one more stream."""
+
+    def stop(self) -> None: ...
+
+    def dequeue(self) -> Buffer | None:
+        """The oldest waiting frame, or None at once. Hands the buffer before it back to the queue."""
+
+    def close(self) -> None: ...
+
+
+class Listed(NamedTuple):
+    name: str  # the most stable path that it has
+    description: str
+    usb_id: str | None = None  # "046d:0821"
+    serial_number: str | None = None
+
+
+class Discovery(Protocol):
+    """Opening is exclusive: a device that another program holds fails with EBUSY."""
+
+    def serial_ports(self) -> list[Listed]: ...
+
+    def video_devices(self) -> list[Listed]: ...
+
+    def open_serial(self, name: str, baud: int) -> SerialPort: ...
+
+    def open_video(self, name: str) -> VideoDevice: ...
+
+
+@dataclass(frozen=True)
+class Place:
+    """Put an instance on a background, facing camera 0. With `again`, one that is still there must not be touched."""
+
+    category: str
+    instance: int
+    background: int
+    again: bool = False
+
+
+@dataclass(frozen=True)
+class TurnByHand:
+    """Turn the table, clockwise seen from above, until the object is this far from facing camera 0."""
+
+    angle_deg: float
+
+
+Prompt = Place | TurnByHand
+
+
+class Operator(Protocol):
+    def ask(self, prompt: Prompt) -> None:
+        """Return when it is done."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Everything below the drivers."""
+
+    clock: Clock
+    discovery: Discovery
+    operator: Operator
+    origin: Literal["physical", "simulated"]  # a label for the store; nothing behaves differently for it
