@@ -1,0 +1,128 @@
+"""A frame's bytes as RGB pixels, or the reason why they cannot be trusted."""
+
+import math
+import re
+import struct
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+
+from rig.seams import Mode
+
+_SOI, _EOI = b"\xff\xd8", b"\xff\xd9"
+_SOF0, _SOF1, _DHT, _SOS, _DRI = 0xC0, 0xC1, 0xC4, 0xDA, 0xDD
+_RESTART = re.compile(rb"\xff\xff*([\xd0-\xd7])")
+_END = re.compile(_EOI)
+# Some cameras pad with a whole byte of ones, which libjpeg reports as stray.
+_PADDING = re.compile(rb"\xff\x00(?=\xff[\xd0-\xd9])")
+# Codes of each length in the standard luminance AC table (ITU-T T.81, K.3.3.2), which MJPEG implies.
+_STANDARD_TABLE = bytes([0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 125])
+# Under the standard tables this spells whole blocks in which every coefficient is -1. No scene gives that.
+_ZERO_RUN = bytes(64)
+_BAIT = b"\x5a\xa5" * 8
+
+
+class DamagedFrame(ValueError):
+    """The bytes are not one whole picture. The text says why."""
+
+
+def decode(data: bytes, mode: Mode) -> NDArray[np.uint8]:
+    """RGB pixels of shape (height, width, 3)."""
+    if mode.pixel_format == "MJPG":
+        return _decode_mjpg(data, mode)
+    depth, conversion = (2, cv2.COLOR_YUV2RGB_YUYV) if mode.pixel_format == "YUYV" else (3, cv2.COLOR_BGR2RGB)
+    wanted = mode.width * mode.height * depth
+    if len(data) != wanted:
+        raise DamagedFrame(
+            f"wrong length: {len(data)} bytes, where {mode.width}x{mode.height} {mode.pixel_format} has {wanted}"
+        )
+    raw = np.frombuffer(data, np.uint8).reshape(mode.height, mode.width, depth)
+    if mode.pixel_format == "YUYV":
+        _refuse_zero_rows(raw)
+    return np.asarray(cv2.cvtColor(raw, conversion), np.uint8)
+
+
+def _refuse_zero_rows(yuyv: NDArray[np.uint8]) -> None:
+    # A run as long as a row covers a whole half row, wherever it starts. Black is no such run: its U and V are 128.
+    halves = yuyv.reshape(-1, yuyv.shape[1])
+    suspects = np.flatnonzero((halves[:, 0] | halves[:, 1]) == 0)
+    holes = suspects[~halves[suspects].any(axis=1)]
+    if holes.size:
+        raise DamagedFrame(f"holed: zero bytes in place of row {holes[0] // 2}")
+
+
+class _Header(NamedTuple):
+    length: int
+    size: tuple[int, int]
+    restarts: int  # how many restart markers the scan must hold
+    standard_tables: bool
+
+
+def _read_header(data: bytes) -> _Header:
+    if not data.startswith(_SOI):
+        raise DamagedFrame("cut short: the start of the JPEG is missing")
+    at, marker = len(_SOI), 0
+    segments: dict[int, bytes] = {}
+    try:
+        while marker != _SOS:
+            lead, marker, length = struct.unpack_from(">BBH", data, at)
+            if lead != 0xFF:
+                raise DamagedFrame(f"holed: the JPEG header breaks off at byte {at}")
+            if marker == 0xFF:  # a fill byte
+                at += 1
+                continue
+            segments[marker] = segments.get(marker, b"") + data[at + 4 : at + 2 + length]
+            at += 2 + length
+        frame = segments.get(_SOF0) or segments.get(_SOF1)
+        if frame is None:
+            raise DamagedFrame("not a sequential JPEG")
+        height, width, _, _, sampling = struct.unpack_from(">xHHBBB", frame)
+    except struct.error:
+        raise DamagedFrame(f"cut short: {len(data)} bytes, which end inside the JPEG header") from None
+    across, down = (max(factor, 1) for factor in divmod(sampling, 16))
+    units = math.ceil(width / (8 * across)) * math.ceil(height / (8 * down))
+    interval = int.from_bytes(segments.get(_DRI, b"")[-2:])
+    restarts = (units - 1) // interval if interval else 0
+    return _Header(at, (width, height), restarts, _STANDARD_TABLE in segments.get(_DHT, _STANDARD_TABLE))
+
+
+def _decode_mjpg(data: bytes, mode: Mode) -> NDArray[np.uint8]:
+    header = _read_header(data)
+    if header.size != (mode.width, mode.height):
+        raise DamagedFrame(f"wrong size: {header.size[0]}x{header.size[1]}, not {mode.width}x{mode.height}")
+    # Only the first end marker counts: after it a buffer can hold the tails of earlier frames.
+    end = _END.search(data, header.length)
+    if end is None:
+        raise DamagedFrame(f"cut short: {len(data)} bytes, and no JPEG end marker")
+    head, scan = data[: header.length], data[header.length : end.end()]
+    if header.standard_tables and _ZERO_RUN in scan:
+        raise DamagedFrame(f"holed: a run of zero bytes at byte {header.length + scan.index(_ZERO_RUN)}")
+    try:
+        return _decode_jpeg(head + _PADDING.sub(b"", scan), strict=True)
+    except DamagedFrame:
+        return _decode_past_stray_bytes(head, scan, header.restarts)
+
+
+def _decode_past_stray_bytes(head: bytes, scan: bytes, restarts: int) -> NDArray[np.uint8]:
+    """libjpeg reports only its first complaint, so a harmless one about stray bytes would hide a later hole."""
+    found = b"".join(_RESTART.findall(scan))
+    in_order = bytes(0xD0 + n % 8 for n in range(restarts + 1))
+    if found not in (in_order[:-1], in_order):  # a marker may follow the last interval too
+        raise DamagedFrame(f"holed: {len(found)} JPEG restart markers, where {restarts} in order are due")
+    # Bytes added to a whole interval are skipped. One that lost data runs on into them, and the picture changes.
+    baited = _RESTART.sub(_BAIT + b"\xff\\1", scan[: -len(_EOI)].rstrip(b"\xff")) + _BAIT + _EOI
+    pixels = _decode_jpeg(head + scan, strict=False)
+    if not np.array_equal(pixels, _decode_jpeg(head + baited, strict=False)):
+        raise DamagedFrame("holed: the JPEG data runs out before the picture does")
+    return pixels
+
+
+def _decode_jpeg(jpeg: bytes, *, strict: bool) -> NDArray[np.uint8]:
+    try:
+        pixels: NDArray[np.uint8] = simplejpeg.decode_jpeg(jpeg, "RGB", strict=strict)
+    except ValueError as error:
+        raise DamagedFrame(f"not a readable JPEG: {error}") from None
+    return pixels
