@@ -14,7 +14,7 @@ from rig.seams import Mode
 
 _SOI, _EOI = b"\xff\xd8", b"\xff\xd9"
 _SOF0, _SOF1, _DHT, _SOS, _DRI = 0xC0, 0xC1, 0xC4, 0xDA, 0xDD
-_RESTART = re.compile(rb"\xff\xff*([\xd0-\xd7])")
+_MARKER = re.compile(rb"\xff\xff*([^\x00\xff])")
 _END = re.compile(_EOI)
 # Some cameras pad with a whole byte of ones, which libjpeg reports as stray.
 _PADDING = re.compile(rb"\xff\x00(?=\xff[\xd0-\xd9])")
@@ -22,7 +22,7 @@ _PADDING = re.compile(rb"\xff\x00(?=\xff[\xd0-\xd9])")
 _STANDARD_TABLE = bytes([0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 125])
 # Under the standard tables this spells whole blocks in which every coefficient is -1. No scene gives that.
 _ZERO_RUN = bytes(64)
-_BAIT = b"\x5a\xa5" * 8
+_BAIT = b"\x55\xa5" * 8
 
 
 class DamagedFrame(ValueError):
@@ -108,12 +108,12 @@ def _decode_mjpg(data: bytes, mode: Mode) -> NDArray[np.uint8]:
 
 def _decode_past_stray_bytes(head: bytes, scan: bytes, restarts: int) -> NDArray[np.uint8]:
     """libjpeg reports only its first complaint, so a harmless one about stray bytes would hide a later hole."""
-    found = b"".join(_RESTART.findall(scan))
+    found = b"".join(_MARKER.findall(scan)[:-1])  # a cut can make a false marker, at which libjpeg gives up
     in_order = bytes(0xD0 + n % 8 for n in range(restarts + 1))
     if found not in (in_order[:-1], in_order):  # a marker may follow the last interval too
-        raise DamagedFrame(f"holed: {len(found)} JPEG restart markers, where {restarts} in order are due")
+        raise DamagedFrame(f"holed: {len(found)} markers in the JPEG data, where {restarts} restarts in order are due")
     # Bytes added to a whole interval are skipped. One that lost data runs on into them, and the picture changes.
-    baited = _RESTART.sub(_BAIT + b"\xff\\1", scan[: -len(_EOI)].rstrip(b"\xff")) + _BAIT + _EOI
+    baited = _MARKER.sub(_BAIT + b"\xff\\1", scan)
     pixels = _decode_jpeg(head + scan, strict=False)
     if not np.array_equal(pixels, _decode_jpeg(head + baited, strict=False)):
         raise DamagedFrame("holed: the JPEG data runs out before the picture does")
