@@ -1,0 +1,61 @@
+"""A mesh as one camera sees it, ready for any mix of lamps."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from hardware_sim.render.arrays import Array, Size
+from hardware_sim.render.geometry import eye, pixel_grid, project, projection, window
+from hardware_sim.render.lighting import Shadows, face_light
+from hardware_sim.render.meshes import Mesh
+from hardware_sim.render.rasteriser import rasterise
+from hardware_sim.render.sight import Pose
+
+_SAMPLES = 2  # each way in a pixel, for smooth edges
+
+
+class Figure(NamedTuple):
+    left: int
+    top: int
+    colour: Array  # RGB times coverage, and coverage
+    light: Array  # from each lamp
+
+
+def draw_figure(mesh: Mesh, shadows: Shadows, pose: Pose, size: Size) -> Figure | None:
+    """None if it is out of the picture."""
+    facing = mesh.facing(eye(pose))
+    mesh = Mesh(*(array[facing] for array in mesh))
+    camera = projection(pose, size)
+    columns, rows, nearness = project(camera, mesh.corners).reshape(-1, 3).T
+    if not (ahead := nearness > 0).any():
+        return None
+    left, right = _extent(columns[ahead], size[0])
+    top, bottom = _extent(rows[ahead], size[1])
+    box = (right - left, bottom - top)
+    if 0 in box:
+        return None
+    fine = window(left, top, _SAMPLES, _SAMPLES) @ camera
+    faces, nearness = rasterise(project(fine, mesh.corners), (box[0] * _SAMPLES, box[1] * _SAMPLES))
+    faces = faces.astype(np.intp)
+
+    def painted(per_face: Array) -> Array:
+        table = np.concatenate([np.zeros_like(per_face[:1]), per_face])
+        return cv2.resize(table.take(faces, axis=0), box, interpolation=cv2.INTER_AREA)
+
+    paints = mesh.paints.astype(np.uint8)
+    paints[:, 3] = 255
+    colour = painted(paints)
+    samples = pixel_grid(box)
+    samples[..., 2] = cv2.dilate(nearness, np.ones((_SAMPLES, _SAMPLES), np.uint8), anchor=(0, 0))[
+        ::_SAMPLES, ::_SAMPLES
+    ]
+    reached = shadows.on_mesh(samples, window(left, top, 1, 1) @ camera)
+    direct, bounce = face_light(mesh, eye(pose))
+    light = painted(direct) * reached + painted(bounce)
+    light *= cv2.merge([np.float32(255) / np.maximum(colour[..., 3], 1)] * 4)
+    return Figure(left, top, colour, light)
+
+
+def _extent(places: Array, limit: int) -> tuple[int, int]:
+    return min(max(int(places.min()) - 1, 0), limit), min(max(int(places.max()) + 3, 0), limit)

@@ -1,0 +1,133 @@
+"""All that lies behind the toy: the print on the plate, and the bench and room beyond it."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from hardware_sim.render.arrays import Array, Size
+from hardware_sim.render.geometry import (
+    PLATE_MM,
+    clockwise,
+    eye,
+    on_plate,
+    pixel_grid,
+    print_pixels,
+    projection,
+    window,
+)
+from hardware_sim.render.lighting import irradiance
+from hardware_sim.render.sight import Pose
+
+_BANDS = 16
+_MOST_SAMPLES = 12  # each way in a pixel
+_TEXELS_A_SAMPLE = 1.4  # the widest step that linear interpolation takes without visible aliasing
+_BENCH_MM = 420.0  # from the plate's centre to the bench's edges
+_WALL_MM = 1100.0
+
+
+class Band(NamedTuple):
+    """Rows of the picture, and the most that a pixel of them spans on the plate."""
+
+    top: int
+    bottom: int
+    across_mm: float
+    down_mm: float
+
+
+class Stage(NamedTuple):
+    """What a camera sees whatever is on the plate."""
+
+    to_picture: Array  # from the plate's plane
+    bands: tuple[Band, ...]
+    plate: Array  # coverage, down to the last row that shows anything else
+    room: Array  # RGB times coverage, for the same rows
+    light: Array  # from each lamp, on a coarser grid: light varies slowly
+    to_light: Array
+
+
+def set_stage(pose: Pose, size: Size) -> Stage:
+    width, height = size
+    to_picture = on_plate(projection(pose, size))
+    step = 3 if width >= 640 else 2
+    coarse = (math.ceil(width / step), math.ceil(height / step))
+    to_light = window(0, 0, coarse[0] / width, coarse[1] / height) @ to_picture
+    x, y, nearness = cv2.split(cv2.transform(pixel_grid(coarse), np.linalg.inv(to_light)))
+    # Rays that miss the plane are sent far along it, in their own direction.
+    ex, _, ez = eye(pose).astype(np.float32)
+    dx, dy, dz = x - ex * nearness, y, -ez * nearness
+    depth = 1 / np.maximum(nearness, 1e-5)
+    x, y = ex + dx * depth, dy * depth
+    radius = np.sqrt(x * x + y * y)
+
+    beyond = np.flatnonzero((radius > PLATE_MM / 2 - 3).any(axis=1))
+    rows = min(height, (beyond[-1] + 2) * step) if len(beyond) else 0
+    plate, room = np.zeros((2, 0, width, 3), np.uint8)
+    if rows:
+        plate = cv2.merge([_plate_coverage(to_picture, (width, rows))] * 3)
+        part = slice(0, math.ceil(rows / step) + 1)
+        colours = _room(
+            x[part], y[part], np.arctan2(dy, dx)[part], ez + dz[part] * _WALL_MM / (np.hypot(dx, dy)[part] + 1e-6)
+        )
+        colours = cv2.resize(colours, None, fx=width / coarse[0], fy=height / coarse[1])[:rows]
+        room = cv2.multiply(colours, 255 - plate, scale=1 / 255)
+    lit = np.minimum(1, _BENCH_MM / np.maximum(radius, 1))  # the room is lit like the bench's edge
+    return Stage(to_picture, _bands(x, y, radius, size), plate, room, irradiance(x * lit, y * lit), to_light)
+
+
+def _plate_coverage(to_picture: Array, size: Size) -> Array:
+    x, y, nearness = cv2.split(cv2.transform(pixel_grid(size), np.linalg.inv(to_picture)))
+    inside = nearness * (PLATE_MM / 2) - cv2.magnitude(x, y)
+    slope = cv2.magnitude(*(cv2.Sobel(inside, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (0, 1)))
+    return cv2.convertScaleAbs((inside / (slope + 1e-9) + 0.5).clip(0, 1), alpha=255)
+
+
+def _room(x: Array, y: Array, bearing: Array, wall_height: Array) -> Array:
+    """A wooden bench before a wall of cupboards."""
+    grain = 1 + 0.05 * np.sin(x / 9 + 2 * np.sin(y / 70)) + 0.04 * np.sin(x / 31)
+    rim = np.clip((np.hypot(x, y) - PLATE_MM / 2) / 25, 0.35, 1)
+    bench = (grain * rim)[..., None] * np.array([150, 122, 92], np.float32)
+    doors = np.where(np.sin(bearing * 22) > 0.97, 0.6, 1 + 0.12 * np.sign(np.sin(bearing * 11 + 1)))
+    wall = (doors * np.where(wall_height > -20, 1.25, 0.8))[..., None] * np.array([112, 118, 126], np.float32)
+    on_bench = np.maximum(np.abs(x), np.abs(y)) < _BENCH_MM
+    return cv2.GaussianBlur(np.where(on_bench[..., None], bench, wall).astype(np.uint8), (3, 3), 0)
+
+
+def _bands(x: Array, y: Array, radius: Array, size: Size) -> tuple[Band, ...]:
+    width, height = size
+    near = cv2.dilate((radius < PLATE_MM / 2).astype(np.uint8), np.ones((3, 3), np.uint8))
+    across, down = (
+        (cv2.magnitude(*(cv2.Sobel(each, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for each in (x, y))) * near).max(axis=1)
+        for dx in (1, 0)
+    )
+    shrink_x, shrink_y = x.shape[1] / width, x.shape[0] / height
+    bands, rows = [], math.ceil(height / _BANDS)
+    for top in range(0, height, rows):
+        bottom = min(top + rows, height)
+        part = slice(int(top * shrink_y), math.ceil(bottom * shrink_y))
+        if near[part].any():
+            bands.append(Band(top, bottom, float(across[part].max()) * shrink_x, float(down[part].max()) * shrink_y))
+    return tuple(bands)
+
+
+def draw_ground(stage: Stage, levels: tuple[Array, ...], angle_deg: float, size: Size) -> Array:
+    """`levels` holds the print at ever smaller sizes.
+
+    Each band takes the level that suits its pixels' short side, and several samples along their long side.
+    """
+    width, height = size
+    picture = np.zeros((height, width, 3), np.uint8)
+    turned = stage.to_picture @ clockwise(angle_deg)
+    from_levels = [turned @ np.linalg.inv(print_pixels(len(level))) for level in levels]
+    for top, bottom, across_mm, down_mm in stage.bands:
+        fine_enough = sum(len(level) * min(across_mm, down_mm) >= 0.7 * PLATE_MM for level in levels)
+        choice = max(fine_enough - 1, 0)
+        per_mm = len(levels[choice]) / PLATE_MM / _TEXELS_A_SAMPLE
+        nx, ny = (min(max(math.ceil(span * per_mm), 1), _MOST_SAMPLES) for span in (across_mm, down_mm))
+        warp, fine = window(0, top, nx, ny) @ from_levels[choice], (width * nx, (bottom - top) * ny)
+        band = cv2.warpPerspective(levels[choice], warp, fine, borderMode=cv2.BORDER_REPLICATE)
+        picture[top:bottom] = cv2.resize(band, (width, bottom - top), interpolation=cv2.INTER_AREA)
+    if rows := len(stage.plate):
+        picture[:rows] = cv2.add(cv2.multiply(picture[:rows], stage.plate, scale=1 / 255), stage.room)
+    return picture

@@ -1,0 +1,87 @@
+"""The four lamps: how much light each gives a place, and the shadows that it casts. Channel n is lamp n + 1."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from hardware_sim.render.arrays import Array
+from hardware_sim.render.geometry import on_plate, project
+from hardware_sim.render.meshes import Mesh
+from hardware_sim.render.rasteriser import rasterise
+
+# Clockwise seen from above, starting on camera 0's right.
+LAMPS_MM = np.array([(230, 230, 370), (230, -230, 370), (-230, -230, 370), (-230, 230, 370)], np.float32)
+_BEAM_MM = 270.0  # each is aimed at the plate's centre, and its beam fades over this radius
+_SPILL = 0.2
+_BOUNCE = 0.1  # of a lamp's light, off the plate onto a toy, shadow or not
+_PENUMBRA_MM = 0.4
+_SHADOW_REACH_MM = 260.0
+_SHADOW_SIDE = 640  # pixels at most
+
+
+def irradiance(x: Array, y: Array) -> Array:
+    """On the plate's plane, with 1 at its centre."""
+    beam = _SPILL + (1 - _SPILL) * np.exp(-(x * x + y * y) / _BEAM_MM**2)
+    closer = [(a * a + b * b + c * c) / ((x - a) ** 2 + (y - b) ** 2 + c * c) for a, b, c in LAMPS_MM]
+    return cv2.merge([beam * ratio * np.sqrt(ratio) for ratio in closer])
+
+
+def face_light(mesh: Mesh, eye: Array) -> tuple[Array, Array]:
+    """What each triangle reflects of each lamp where nothing is in the way, in the same units; and of its bounce."""
+    centres = mesh.corners[:, 0] + mesh.corners[:, 1] + mesh.corners[:, 2]
+    centres, normals = (centres.T / 3).astype(np.float32, order="C"), mesh.normals.T.astype(np.float32, order="C")
+    to_lamps = _unit(LAMPS_MM.T[..., None] - centres[:, None])
+    halfway = _unit(to_lamps + _unit(eye.astype(np.float32)[:, None] - centres)[:, None])
+    facing = (to_lamps * normals[:, None]).sum(axis=0).clip(0)
+    glint = (halfway * normals[:, None]).sum(axis=0).clip(0.5) ** 40 * mesh.paints[:, 3] * (facing > 0)
+    # A highlight is about as bright on dark paint as on light.
+    brightness = (mesh.paints[:, :3].max(axis=1) / 255) ** 2 + 0.03
+    level = LAMPS_MM[0, 2] / np.linalg.norm(LAMPS_MM[0])
+    strength = irradiance(centres[:1], centres[1:2])[0]
+    direct = (0.8 * facing / level + 0.35 * glint / brightness).T * strength
+    return direct, _BOUNCE * strength * (1 - 0.4 * normals[2])[:, None]
+
+
+def _unit(vectors: Array) -> Array:
+    return np.asarray(vectors / np.sqrt((vectors * vectors).sum(axis=0)))
+
+
+class Shadows(NamedTuple):
+    """A mesh as each lamp sees it. The four pictures coincide on the plate."""
+
+    cameras: tuple[Array, ...]
+    nearness: tuple[Array, ...]  # of the far sides of shapes, which cannot shade the near sides by rounding
+    lit: Array  # on the plate, 0 to 255
+
+    def on_plate(self, to_picture: Array, light: Array) -> Array:
+        """A picture of the plate's light, less the shadows."""
+        warp = to_picture @ np.linalg.inv(on_plate(self.cameras[0]))
+        lit = cv2.warpPerspective(self.lit, warp, light.shape[1::-1], borderValue=(255, 255, 255, 255))
+        return light * (lit * np.float32(1 / 255))
+
+    def on_mesh(self, samples: Array, camera: Array) -> Array:
+        """How far each lamp reaches, 0 to 1, the points that a camera sees as (column, row, 1 / depth)."""
+        to_world = np.linalg.inv(np.vstack([camera[:2], (0, 0, 0, 1), camera[2]]))
+        reached = []
+        for lamp, nearest in zip(self.cameras, self.nearness, strict=True):
+            seen = cv2.perspectiveTransform(samples, np.vstack([lamp[:2], (0, 0, 0, 1.001), lamp[2]]) @ to_world)
+            columns, rows, nearness = cv2.split(seen)
+            reached.append(cv2.compare(nearness, cv2.remap(nearest, columns, rows, cv2.INTER_NEAREST), cv2.CMP_GE))
+        return cv2.GaussianBlur(cv2.merge(reached), (3, 3), 0) * np.float32(1 / 255)
+
+
+def cast_shadows(mesh: Mesh, pixels_per_mm: float) -> Shadows:
+    onto_plate = [np.array([[z, 0, -x, 0], [0, z, -y, 0], [0, 0, -1, z]], np.float64) for x, y, z in LAMPS_MM]
+    outlines = [
+        project(camera, mesh.corners[~mesh.facing(lamp)]) for camera, lamp in zip(onto_plate, LAMPS_MM, strict=True)
+    ]
+    reach = np.concatenate(outlines).reshape(-1, 3).T[:2].clip(-_SHADOW_REACH_MM, _SHADOW_REACH_MM, order="C")
+    low, high = reach.min(axis=1) - 3, reach.max(axis=1) + 3
+    scale = min(pixels_per_mm, _SHADOW_SIDE / (high - low).max())
+    width, height = np.ceil((high - low) * scale).astype(int)
+    crop = np.array([[scale, 0, -low[0] * scale], [0, scale, -low[1] * scale], [0, 0, 1]])
+    nearness = [rasterise((each - (*low, 0)) * (scale, scale, 1), (width, height))[1] for each in outlines]
+    lit = cv2.merge([(each == 0) * np.uint8(255) for each in nearness])
+    lit = cv2.GaussianBlur(lit, (0, 0), max(_PENUMBRA_MM * scale, 0.9))
+    return Shadows(tuple(crop @ camera for camera in onto_plate), tuple(nearness), lit)

@@ -1,0 +1,69 @@
+"""The picture that lies on the plate for each background number."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from hardware_sim.render.aerial import aerial_print
+from hardware_sim.render.arrays import Array
+
+_PLAIN = ((255, 255, 255), (0, 0, 0), (200, 30, 30), (240, 215, 40), (30, 140, 60), (30, 70, 190), (128, 128, 128))
+_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
+_INK, _PAPER = 31, 229  # how black and white come out in a well-exposed picture
+
+
+class Prints:
+    def __init__(self, folder: Path | None, given: Mapping[int, Array]) -> None:
+        self._photographs = [] if folder is None else _photographs_in(folder)
+        self._given = {background: picture.copy() for background, picture in given.items()}
+        for background, picture in self._given.items():
+            if picture.dtype != np.uint8 or not picture.size or picture.shape != (len(picture), len(picture), 3):
+                raise ValueError(
+                    f"The print for background {background} must be square 8-bit RGB, "
+                    f"not {picture.dtype} of shape {picture.shape}."
+                )
+
+    def levels(self, background: int, side: int) -> tuple[Array, ...]:
+        """The print as it looks on paper, then at half the size, and so on. `side` pixels are detail enough."""
+        levels = [cv2.convertScaleAbs(self._picture(background, side), alpha=(_PAPER - _INK) / 255, beta=_INK)]
+        while (half := len(levels[-1]) // 2) >= 32:
+            levels.append(cv2.resize(levels[-1], (half, half), interpolation=cv2.INTER_AREA))
+        return tuple(levels)
+
+    def _picture(self, background: int, side: int) -> Array:
+        if background in self._given:
+            return self._given[background]
+        if 0 <= background < len(_PLAIN):
+            return np.full((2, 2, 3), _PLAIN[background], np.uint8)
+        if self._photographs:
+            return _central_square(self._photographs[(background - len(_PLAIN)) % len(self._photographs)], side)
+        return aerial_print(background, side)
+
+
+def _photographs_in(folder: Path) -> list[Path]:
+    try:
+        files = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
+    except OSError as error:
+        raise ValueError(f"Cannot read the backgrounds folder {folder}: {error.strerror}.") from error
+    if photographs := [path for path in files if path.suffix.lower() in _SUFFIXES]:
+        return photographs
+    raise ValueError(f"The backgrounds folder {folder} holds no photographs ({', '.join(sorted(_SUFFIXES))}).")
+
+
+def _central_square(path: Path, side: int) -> Array:
+    data = np.fromfile(path, np.uint8)
+    # A JPEG decodes much faster at half its size, which is often enough for a small frame.
+    for flags in (cv2.IMREAD_REDUCED_COLOR_2, cv2.IMREAD_COLOR)[side > 1024 :]:
+        picture = cv2.imdecode(data, flags) if data.size else None
+        if picture is None:
+            raise ValueError(f"The background {path} is damaged, or is not a picture.")
+        if (short := min(picture.shape[:2])) >= side:
+            break
+    assert picture is not None
+    top, left = (picture.shape[0] - short) // 2, (picture.shape[1] - short) // 2
+    square = picture[top : top + short, left : left + short]
+    if short > 1.5 * side:
+        square = cv2.resize(square, (side, side), interpolation=cv2.INTER_AREA)
+    return cv2.cvtColor(square, cv2.COLOR_BGR2RGB)
