@@ -32,12 +32,12 @@ class _Sheet:
 
     def clouds(self, cells: tuple[int, ...], fade: float) -> Array:
         """Noise about 128, in octaves of these many cells across, each weaker than the last."""
-        total = np.zeros((2, 2), np.float32)
+        total: Array = np.zeros((2, 2), np.float32)
         for octave, count in enumerate(cells):
             total = cv2.resize(total, (count, count), interpolation=cv2.INTER_CUBIC)
             total += (self.dice.random((count, count), np.float32) - 0.5) * fade**octave
         levels = (128 + total * (42 / total.std())).clip(0, 255).astype(np.uint8)
-        return cv2.resize(levels, (self.side, self.side))
+        return np.asarray(cv2.resize(levels, (self.side, self.side)))
 
     def fill(self, colour: Array | tuple[float, ...], shapes: Array) -> None:
         ink = np.clip(colour, 0, 255).tolist()

@@ -19,7 +19,7 @@ def clockwise(angle_deg: float) -> Array:
 
 def eye(pose: Pose) -> Array:
     elevation = math.radians(pose.elevation_deg)
-    return pose.distance_mm * np.array([math.cos(elevation), 0, math.sin(elevation)])
+    return np.array([pose.distance_mm * math.cos(elevation), 0, pose.distance_mm * math.sin(elevation)])
 
 
 def projection(pose: Pose, size: Size) -> Array:
@@ -54,7 +54,7 @@ def print_pixels(side: int) -> Array:
 
 def project(camera: Array, points: Array) -> Array:
     """Column, row and 1 / depth. A point behind the camera gets a negative last value."""
-    seen = cv2.transform(points.reshape(-1, 1, 3), camera).reshape(points.shape)
+    seen: Array = cv2.transform(points.reshape(-1, 1, 3), camera).reshape(points.shape)
     nearness = 1 / np.where(seen[..., 2] > 1, seen[..., 2], -1)
     seen *= nearness[..., None]
     seen[..., 2] = nearness

@@ -1,6 +1,7 @@
 """All that lies behind the toy: the print on the plate, and the bench and room beyond it."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -21,6 +22,7 @@ from hardware_sim.render.lighting import irradiance
 from hardware_sim.render.sight import Pose
 
 _BANDS = 16
+_LIGHT_WIDTH = 320  # pixels, about
 _MOST_SAMPLES = 12  # each way in a pixel
 _TEXELS_A_SAMPLE = 1.4  # the widest step that linear interpolation takes without visible aliasing
 _BENCH_MM = 420.0  # from the plate's centre to the bench's edges
@@ -50,37 +52,45 @@ class Stage(NamedTuple):
 def set_stage(pose: Pose, size: Size) -> Stage:
     width, height = size
     to_picture = on_plate(projection(pose, size))
-    step = 3 if width >= 640 else 2
+    step = max(2, round(width / _LIGHT_WIDTH))
     coarse = (math.ceil(width / step), math.ceil(height / step))
     to_light = window(0, 0, coarse[0] / width, coarse[1] / height) @ to_picture
-    x, y, nearness = cv2.split(cv2.transform(pixel_grid(coarse), np.linalg.inv(to_light)))
+    x, y, nearness = _on_plane(to_light, coarse)
     # Rays that miss the plane are sent far along it, in their own direction.
     ex, _, ez = eye(pose).astype(np.float32)
     dx, dy, dz = x - ex * nearness, y, -ez * nearness
     depth = 1 / np.maximum(nearness, 1e-5)
     x, y = ex + dx * depth, dy * depth
-    radius = np.sqrt(x * x + y * y)
+    radius = np.hypot(x, y)
 
-    beyond = np.flatnonzero((radius > PLATE_MM / 2 - 3).any(axis=1))
-    rows = min(height, (beyond[-1] + 2) * step) if len(beyond) else 0
-    plate, room = np.zeros((2, 0, width, 3), np.uint8)
-    if rows:
+    plate: Array = np.zeros((0, width, 3), np.uint8)
+    room = plate
+    if len(beyond := np.flatnonzero((radius > PLATE_MM / 2 - 3).any(axis=1))):
+        rows, part = min(height, (beyond[-1] + 2) * step), slice(0, beyond[-1] + 4)
         plate = cv2.merge([_plate_coverage(to_picture, (width, rows))] * 3)
-        part = slice(0, math.ceil(rows / step) + 1)
-        colours = _room(
-            x[part], y[part], np.arctan2(dy, dx)[part], ez + dz[part] * _WALL_MM / (np.hypot(dx, dy)[part] + 1e-6)
-        )
+        wall_height = ez + dz * _WALL_MM / (np.hypot(dx, dy) + 1e-6)
+        colours = _room(x[part], y[part], np.arctan2(dy[part], dx[part]), wall_height[part])
         colours = cv2.resize(colours, None, fx=width / coarse[0], fy=height / coarse[1])[:rows]
         room = cv2.multiply(colours, 255 - plate, scale=1 / 255)
     lit = np.minimum(1, _BENCH_MM / np.maximum(radius, 1))  # the room is lit like the bench's edge
     return Stage(to_picture, _bands(x, y, radius, size), plate, room, irradiance(x * lit, y * lit), to_light)
 
 
+def _on_plane(to_picture: Array, size: Size) -> Sequence[Array]:
+    """x / depth, y / depth and 1 / depth, where each pixel's ray meets the plate's plane."""
+    return cv2.split(cv2.transform(pixel_grid(size), np.linalg.inv(to_picture)))
+
+
+def _slopes(field: Array) -> tuple[Array, Array]:
+    """The change from one column to the next, and from one row to the next."""
+    return cv2.Sobel(field, cv2.CV_32F, 1, 0, scale=1 / 8), cv2.Sobel(field, cv2.CV_32F, 0, 1, scale=1 / 8)
+
+
 def _plate_coverage(to_picture: Array, size: Size) -> Array:
-    x, y, nearness = cv2.split(cv2.transform(pixel_grid(size), np.linalg.inv(to_picture)))
-    inside = nearness * (PLATE_MM / 2) - cv2.magnitude(x, y)
-    slope = cv2.magnitude(*(cv2.Sobel(inside, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (0, 1)))
-    return cv2.convertScaleAbs((inside / (slope + 1e-9) + 0.5).clip(0, 1), alpha=255)
+    x, y, nearness = _on_plane(to_picture, size)
+    inside = nearness * (PLATE_MM / 2) - np.hypot(x, y)
+    pixels_inside = inside / (np.hypot(*_slopes(inside)) + 1e-9)
+    return np.asarray(np.rint((pixels_inside + 0.5).clip(0, 1) * 255), np.uint8)
 
 
 def _room(x: Array, y: Array, bearing: Array, wall_height: Array) -> Array:
@@ -91,16 +101,14 @@ def _room(x: Array, y: Array, bearing: Array, wall_height: Array) -> Array:
     doors = np.where(np.sin(bearing * 22) > 0.97, 0.6, 1 + 0.12 * np.sign(np.sin(bearing * 11 + 1)))
     wall = (doors * np.where(wall_height > -20, 1.25, 0.8))[..., None] * np.array([112, 118, 126], np.float32)
     on_bench = np.maximum(np.abs(x), np.abs(y)) < _BENCH_MM
-    return cv2.GaussianBlur(np.where(on_bench[..., None], bench, wall).astype(np.uint8), (3, 3), 0)
+    colours: Array = np.where(on_bench[..., None], bench, wall).astype(np.uint8)
+    return cv2.GaussianBlur(colours, (3, 3), 0)
 
 
 def _bands(x: Array, y: Array, radius: Array, size: Size) -> tuple[Band, ...]:
     width, height = size
     near = cv2.dilate((radius < PLATE_MM / 2).astype(np.uint8), np.ones((3, 3), np.uint8))
-    across, down = (
-        (cv2.magnitude(*(cv2.Sobel(each, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for each in (x, y))) * near).max(axis=1)
-        for dx in (1, 0)
-    )
+    across, down = ((np.hypot(dx, dy) * near).max(axis=1) for dx, dy in zip(_slopes(x), _slopes(y), strict=True))
     shrink_x, shrink_y = x.shape[1] / width, x.shape[0] / height
     bands, rows = [], math.ceil(height / _BANDS)
     for top in range(0, height, rows):

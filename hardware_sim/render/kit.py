@@ -34,11 +34,13 @@ class Kit(Model):
 
     def paints(self, palette: Sequence[Paint] = BRIGHT) -> tuple[Paint, Paint]:
         """A main colour and a different one for trim."""
-        main, trim = (
-            Paint(*(level * self.between(0.88, 1.06) for level in paint[:3]), paint.gloss)  # type: ignore[call-arg]
-            for paint in self.dice.sample(palette, 2)
-        )
-        return main, trim
+        main, trim = self.dice.sample(palette, 2)
+        return self._shade_of(main), self._shade_of(trim)
+
+    def _shade_of(self, paint: Paint) -> Paint:
+        brightness = self.between(0.9, 1.04)
+        red, green, blue = (level * brightness + self.between(-4, 4) for level in paint[:3])
+        return Paint(red, green, blue, paint.gloss)
 
     def wheels(
         self, axles: Iterable[float], outside: float, radius: float, width: float = 3, hub: Paint = CHROME
@@ -80,7 +82,7 @@ class Kit(Model):
 
     def tray(self, paint: Paint, x: Span, half: float, z: Span) -> None:
         """An open load bed."""
-        self.box(DARK, (x[0] + 0.2, x[1] - 0.2), half - 0.2, (z[0] - 0.1, z[0] + 0.4))
+        self.box(DARK, (x[0] + 0.2, x[1] - 0.2), half - 0.2, (z[0] - 0.1, z[0] + 0.3))
         self.box(paint, x, 0.5, z, y=half - 0.5)
         for at in (x[0], x[1] - 1):
             self.box(paint, (at, at + 1), half - 1, z)
@@ -105,5 +107,5 @@ class Kit(Model):
         corners, normals, paints = self.mesh()
         corners *= (1, self.between(0.94, 1.08), self.between(0.94, 1.08))  # too slight for the normals to matter
         low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
-        scale = self.between(38, 47) / (high - low)[:2].max()
+        scale = self.between(39, 47) / (high - low)[:2].max()
         return Mesh((corners - ((low[0] + high[0]) / 2, 0, low[2])) * scale, normals, paints)

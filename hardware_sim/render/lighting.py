@@ -11,10 +11,10 @@ from hardware_sim.render.meshes import Mesh
 from hardware_sim.render.rasteriser import rasterise
 
 # Clockwise seen from above, starting on camera 0's right.
-LAMPS_MM = np.array([(230, 230, 370), (230, -230, 370), (-230, -230, 370), (-230, 230, 370)], np.float32)
-_BEAM_MM = 270.0  # each is aimed at the plate's centre, and its beam fades over this radius
+LAMPS_MM = np.array([(300, 300, 400), (300, -300, 400), (-300, -300, 400), (-300, 300, 400)], np.float32)
+_BEAM_MM = 240.0  # each is aimed at the plate's centre, and its beam fades over this radius
 _SPILL = 0.2
-_BOUNCE = 0.1  # of a lamp's light, off the plate onto a toy, shadow or not
+_BOUNCE = 0.12  # of a lamp's light, off the plate onto a toy, shadow or not
 _PENUMBRA_MM = 0.4
 _SHADOW_REACH_MM = 260.0
 _SHADOW_SIDE = 640  # pixels at most
@@ -24,13 +24,16 @@ def irradiance(x: Array, y: Array) -> Array:
     """On the plate's plane, with 1 at its centre."""
     beam = _SPILL + (1 - _SPILL) * np.exp(-(x * x + y * y) / _BEAM_MM**2)
     closer = [(a * a + b * b + c * c) / ((x - a) ** 2 + (y - b) ** 2 + c * c) for a, b, c in LAMPS_MM]
-    return cv2.merge([beam * ratio * np.sqrt(ratio) for ratio in closer])
+    return np.asarray(cv2.merge([beam * ratio * np.sqrt(ratio) for ratio in closer]))
 
 
 def face_light(mesh: Mesh, eye: Array) -> tuple[Array, Array]:
-    """What each triangle reflects of each lamp where nothing is in the way, in the same units; and of its bounce."""
-    centres = mesh.corners[:, 0] + mesh.corners[:, 1] + mesh.corners[:, 2]
-    centres, normals = (centres.T / 3).astype(np.float32, order="C"), mesh.normals.T.astype(np.float32, order="C")
+    """What each triangle reflects of each lamp where nothing is in the way, in the same units; then of its bounce."""
+    corners, normals = mesh.corners.T.astype(np.float32, order="C"), mesh.normals.T.astype(np.float32, order="C")
+    # Lit at the middle of the longest edge, which the two halves of a rectangle share, so that no diagonal shows.
+    edges = np.roll(corners, 1, axis=1) - corners
+    longest = (edges * edges).sum(axis=0).argmax(axis=0)
+    centres = (corners + edges / 2)[:, longest, np.arange(len(longest))]
     to_lamps = _unit(LAMPS_MM.T[..., None] - centres[:, None])
     halfway = _unit(to_lamps + _unit(eye.astype(np.float32)[:, None] - centres)[:, None])
     facing = (to_lamps * normals[:, None]).sum(axis=0).clip(0)
@@ -39,7 +42,7 @@ def face_light(mesh: Mesh, eye: Array) -> tuple[Array, Array]:
     brightness = (mesh.paints[:, :3].max(axis=1) / 255) ** 2 + 0.03
     level = LAMPS_MM[0, 2] / np.linalg.norm(LAMPS_MM[0])
     strength = irradiance(centres[:1], centres[1:2])[0]
-    direct = (0.8 * facing / level + 0.35 * glint / brightness).T * strength
+    direct = (0.85 * facing / level + 0.45 * glint / brightness).T * strength
     return direct, _BOUNCE * strength * (1 - 0.4 * normals[2])[:, None]
 
 
@@ -58,7 +61,7 @@ class Shadows(NamedTuple):
         """A picture of the plate's light, less the shadows."""
         warp = to_picture @ np.linalg.inv(on_plate(self.cameras[0]))
         lit = cv2.warpPerspective(self.lit, warp, light.shape[1::-1], borderValue=(255, 255, 255, 255))
-        return light * (lit * np.float32(1 / 255))
+        return cv2.multiply(light, lit, scale=1 / 255, dtype=cv2.CV_32F)
 
     def on_mesh(self, samples: Array, camera: Array) -> Array:
         """How far each lamp reaches, 0 to 1, the points that a camera sees as (column, row, 1 / depth)."""

@@ -117,7 +117,7 @@ def plane(kit: Kit) -> None:
     nose = {"propeller": (0.96, 0.85), "fighter": (0.86, 0.6), "airliner": (0.94, 0.7)}[kind]
     profile = [(0, 0.3), (0.35, 0.9), (0.55, 1), (0.78, 1), nose, (1, 0.1)]
     kit.lathe(paint, (-20, 0, 6.6), (19, 0, 6), [(along, girth * radius) for along, radius in profile])
-    chord, span, sweep = {"propeller": (9, 21, 2.5), "fighter": (18, 14, 14), "airliner": (10, 20, 10)}[kind]
+    chord, span, sweep = {"propeller": (9, 21.0, 2.5), "fighter": (18, 14.0, 14.0), "airliner": (10, 20.0, 10.0)}[kind]
     span, sweep = span * kit.between(0.9, 1.1), sweep * kit.between(0.8, 1.2)
     _wings(kit, paint, (9, 0, 5), chord, span, sweep)
     _wings(kit, trim, (-13.5, 0, 6.6), 5.5, 7.5, 3.6)

@@ -72,7 +72,7 @@ def add_figure(picture: Array, figure: Figure, sight: Sight) -> None:
     above, below, before, after = (min(_reach(sigma), pixels) for pixels in room)
     layer = blurred(cv2.copyMakeBorder(layer, above, below, before, after, cv2.BORDER_CONSTANT), sigma)
     box = picture[figure.top - above :, figure.left - before :][: layer.shape[0], : layer.shape[1]]
-    clear = cv2.merge([~cv2.extractChannel(layer, 3)] * 3)
+    clear = cv2.merge([cv2.bitwise_not(cv2.extractChannel(layer, 3))] * 3)
     cv2.add(cv2.multiply(box, clear, scale=1 / 255), cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB), box)
 
 

@@ -11,7 +11,7 @@ from hardware_sim.render.arrays import Array
 
 _PLAIN = ((255, 255, 255), (0, 0, 0), (200, 30, 30), (240, 215, 40), (30, 140, 60), (30, 70, 190), (128, 128, 128))
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
-_INK, _PAPER = 31, 229  # how black and white come out in a well-exposed picture
+_INK, _PAPER = 32, 224  # how black and white come out in a well-exposed picture
 
 
 class Prints:

@@ -15,7 +15,7 @@ def _body(kit: Kit, paint: Paint, half: float, low: float, belt: float, back: fl
 
 
 def _stripe(kit: Kit, paint: Paint, half: float, z: float, front: float = 9) -> None:
-    kit.box(paint, (-18, front), half + 0.12, (z - kit.between(0.8, 1.5), z))
+    kit.box(paint, (-18, front), 0.15, (z - kit.between(0.8, 1.5), z), y=half)
 
 
 def car(kit: Kit) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hardware_sim.render.geometry import clockwise
 from hardware_sim.render.kit import Kit
-from hardware_sim.render.meshes import Mesh, Model, Paint
+from hardware_sim.render.meshes import Mesh, Model, Paint, Point
 from hardware_sim.render.other_toys import boat, heli, plane, tank, train, ufo
 from hardware_sim.render.road_toys import bus, car, equip, f1car, mil, monster, pickup, semi, van
 from hardware_sim.render.sight import Layout, seed_of
@@ -16,6 +16,7 @@ _BUILDERS = {
     for build in (boat, bus, car, equip, f1car, heli, mil, monster, pickup, plane, semi, tank, train, ufo, van)
 }
 _SKIN = Paint(214, 160, 132, 0.05)
+_FINGERS = ((18, 3), (6, 0), (-6, 3), (-18, 11))  # place across the hand, and how much shorter than the longest
 
 
 def toy(category: str, instance: int) -> Mesh:
@@ -40,13 +41,13 @@ def hand(moment: int) -> Mesh:
     model = Model()
     model.egg(_SKIN, (0, 88, 30), (29, 36, 12), 32)
     model.lathe(_SKIN, (0, 100, 31), (8, 330, 60), [(0, 11), (0.08, 17), (0.6, 27), (1, 30)], 28)
-    fingers = [[(x, 74, 33), (1.1 * x, 52 + short, 34), (1.05 * x, 33 + short, 22)] for x, short in _FINGERS]
-    for joints in [*fingers, [(19, 98, 27), (35, 76, 20), (33, 56, 12)]]:
+    thumb: list[Point] = [(19, 98, 27), (35, 76, 20), (33, 56, 12)]
+    fingers: list[list[Point]] = [
+        [(x, 74, 33), (1.1 * x, 52 + short, 34), (1.05 * x, 33 + short, 22)] for x, short in _FINGERS
+    ]
+    for joints in [thumb, *fingers]:
         model.rod(_SKIN, joints, 6.2, 20)
         for joint in joints:
             model.egg(_SKIN, joint, (6.25, 6.25, 6.25), 20)
     dice = random.Random(seed_of("hand", moment))
     return model.mesh().moved(np.eye(3), np.array([dice.uniform(-3, 3) for _ in range(3)]))
-
-
-_FINGERS = ((18, 3), (6, 0), (-6, 3), (-18, 11))  # place across the hand, and how much shorter than the longest
