@@ -1,0 +1,140 @@
+"""The commit protocol for one grid, and its recovery after a crash. The caller holds the grid's lock.
+
+Files wait in `pending/LABEL/`, under names that start with their hash. Replacing the manifest commits them, and all
+that follows can be done again from the manifest alone. The pending folder exists until nothing is left to do.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ingest import indexing
+from ingest.names import Cell, GridKey
+from ingest.records import ImageRecord, Manifest
+from ingest.store import Busy, Store
+
+
+class GridFolders:
+    def __init__(self, store: Store, key: GridKey, *, redo: bool = False) -> None:
+        """A redo builds its grid out of the catalog's sight, in the same layout, until `swap_in`."""
+        self.store = store
+        self.key = key
+        self.redo = redo
+        self.pending = store.root / "pending" / key.label
+        self.root = self.pending / "redo" if redo else store.root
+        self._files = store.files
+        self._intent = self.pending / "swap"
+
+    def manifest(self) -> Manifest | None:
+        return self.store.read(Manifest, self.root / self.key.manifest_path)
+
+    def pending_path(self, path: str, sha256: str) -> Path:
+        return self.pending / f"{sha256[:16]}-{path.rpartition('/')[2]}"
+
+    def commit(self, manifest: Manifest, new: Iterable[ImageRecord]) -> None:
+        self._files.sync_folder(self.pending)
+        self.store.write(self.root / self.key.manifest_path, manifest)
+        files = [file for image in new for file in manifest.files(image)]
+        self._files.move((self.pending_path(path, sha256), self.root / path) for path, sha256 in files)
+        self._index(manifest)
+
+    def reject(self, manifest: Manifest) -> Path:
+        """Move pending images aside, with a manifest of just them that gives the reason."""
+        files = [file for image in manifest.images for file in manifest.files(image)]
+        return self._set_aside("rejected", manifest, {path: self.pending_path(path, sha256) for path, sha256 in files})
+
+    def withdraw(self, manifest: Manifest, cells: Collection[Cell], reason: str, kind: str = "withdrawn") -> Manifest:
+        """Move committed images aside, to be shot again. Their rows go first, so that none is without its file."""
+        gone = manifest.replace(images=tuple(i for i in manifest.images if i.cell in cells), findings=(), reason=reason)
+        images = tuple(image for image in manifest.images if image.cell not in cells)
+        left = {(image.cell.camera, image.cell.rotation) for image in images}
+        kept = manifest.replace(
+            images=images, findings=tuple(f for f in manifest.findings if (f.camera, f.rotation) in left)
+        )
+        self._files.make_folders(self.pending)
+        self._index(kept)
+        self.store.write(self.root / self.key.manifest_path, kept)
+        paths = [path for image in gone.images for path, _ in gone.files(image)]
+        self._set_aside(kind, gone, {path: self.root / path for path in paths if (self.root / path).exists()})
+        return kept
+
+    def abandon_redo(self) -> None:
+        if (self.pending / "redo").exists():
+            self._files.move([(self.pending / "redo", self.new_aside("abandoned"))])
+
+    def swap_in(self) -> None:
+        """Put a whole redo in the place of the old grid, which goes aside."""
+        self._files.replace(self._intent, self.new_aside("superseded").name.encode())
+        self._finish_swap()
+
+    def _finish_swap(self) -> None:
+        aside = self.store.root / "aside" / self.key.label / self._intent.read_text()
+        with self.store.catalog.transaction(write=True) as connection:
+            indexing.forget(connection, self.key)
+        for name, crop in (("crops", True), ("images", False)):
+            new, old = self.pending / "redo" / self.key.folder(crop=crop), self.store.root / self.key.folder(crop=crop)
+            if new.exists():
+                if old.exists():
+                    self._files.move([(old, aside / name)])
+                self._files.move([(new, old)])
+        self._files.remove(self._intent)
+        self._files.sync_folder(self.pending)
+
+    def settle(self) -> None:
+        """Finish whatever was committed, and clear away what never was. An unfinished redo stays."""
+        if not self.pending.exists():
+            return
+        if self._intent.exists():
+            self._finish_swap()
+        redo = GridFolders(self.store, self.key, redo=True)._roll_forward()
+        GridFolders(self.store, self.key)._roll_forward()
+        for path in [path for path in self.pending.iterdir() if path.name != "redo"] if redo else [self.pending]:
+            self._files.remove(path)
+
+    def _roll_forward(self) -> Manifest | None:
+        manifest = self.manifest()
+        if manifest is None:
+            return None
+        listed = dict(file for image in manifest.images for file in manifest.files(image))
+        waiting = set(self.pending.iterdir())
+        moves = ((self.pending_path(path, sha256), self.root / path) for path, sha256 in listed.items())
+        self._files.move(move for move in moves if move[0] in waiting)
+        ours = re.compile(re.escape(self.key.stem) + r"-c\d+-r\d+-l\d+-f\d+(-crop256x256)?\.(png|jpg)")
+        unlisted = {
+            path: file
+            for folder in (self.key.folder(), self.key.folder(crop=True))
+            for file in (self.root / folder).glob("*")
+            if (path := f"{folder}/{file.name}") not in listed and ours.fullmatch(file.name)
+        }
+        if unlisted:  # a withdrawal was cut short
+            note = manifest.replace(images=(), findings=(), reason="They were being withdrawn.")
+            self._set_aside("withdrawn", note, unlisted)
+        self._index(manifest)
+        return manifest
+
+    def _index(self, manifest: Manifest) -> None:
+        if not self.redo:
+            with self.store.catalog.transaction(write=True) as connection:
+                indexing.index(connection, manifest)
+
+    def _set_aside(self, kind: str, manifest: Manifest, sources: dict[str, Path]) -> Path:
+        folder = self.new_aside(kind)
+        self._files.move((source, folder / path.rpartition("/")[2]) for path, source in sources.items())
+        self.store.write(folder / "manifest.json", manifest)
+        return folder
+
+    def new_aside(self, kind: str) -> Path:
+        """The next unused folder for this grid in `aside/`. They sort by age."""
+        folder = self.store.root / "aside" / self.key.label
+        taken = {path.name.partition("-")[0] for path in folder.glob("*")}
+        number = max((int(name) for name in taken if name.isdigit()), default=0) + 1
+        return folder / f"{number:04d}-{kind}"
+
+
+def settle_all(store: Store) -> None:
+    """Recover every grid that a dead writer left."""
+    labels = (path.name for path in sorted((store.root / "pending").glob("*")))
+    for key in filter(None, map(GridKey.from_label, labels)):
+        with suppress(Busy), store.lock_grid(key):
+            GridFolders(store, key).settle()

@@ -1,0 +1,121 @@
+"""The JSON files of a store. They are the truth; the catalog is their index."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from ingest.axes import Axes
+from ingest.names import Cell, GridKey
+from ingest.verdicts import Check, Doubt, Verdict
+
+FORMAT = 1
+Origin = Literal["physical", "simulated"]
+Suffix = Literal["png", "jpg"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class StoreRecord(Record):
+    format: int = FORMAT
+    origin: Origin
+
+
+class CollectionRecord(Record):
+    name: str
+    axes: Axes
+    plan: dict[str, Any]  # what a capture shoots when it names no plan
+
+
+class InstanceRecord(Record):
+    category: str
+    number: int
+    crop_side: float | None = None  # a share of the frame's height, set at its first grid
+    numbered_for: int | None = None  # the background of the `--instance new` that took this number
+
+
+class Window(Record):
+    """The square of a frame, in pixels, that its crop shows."""
+
+    left: int
+    top: int
+    side: int
+
+
+class ImageRecord(Record):
+    cell: Cell
+    sha256: str
+    bytes: int
+    crop_sha256: str
+    time_ms: int  # since the epoch
+    brightness: int  # mean grey level, in hundredths
+    sharpness: int  # edge strength near the centre, in hundredths of a grey level
+    doubts: dict[Check, Doubt] = {}  # the checks that it did not simply pass
+
+
+class Finding(Record):
+    """What one check measured for one camera at one angle."""
+
+    check: Check
+    camera: int
+    rotation: int
+    verdict: Verdict
+    figure: float | None = None
+
+
+class Manifest(Record):
+    """All that is known of one grid."""
+
+    format: int = FORMAT
+    uuid: str
+    origin: Origin
+    key: GridKey
+    axes: Axes
+    size: tuple[int, int]
+    suffix: Suffix
+    windows: dict[int, Window]  # by camera
+    settings: dict[str, Any]  # the plan, and how each camera was set
+    planned: tuple[Cell, ...]
+    images: tuple[ImageRecord, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    closed: bool = False  # whether the scene was seen unchanged after the last image
+    index_deg: float | None = None  # where the index switch closes
+    reason: str | None = None  # why its images are in aside/
+
+    @property
+    def missing(self) -> set[Cell]:
+        return set(self.planned) - {image.cell for image in self.images}
+
+    @property
+    def complete(self) -> bool:
+        return self.closed and not self.missing
+
+    def replace(self, **changes: object) -> "Manifest":
+        return self.model_copy(update=changes)
+
+    def with_findings(self, new: Iterable[Finding]) -> "Manifest":
+        findings = {(found.camera, found.rotation, found.check): found for found in (*self.findings, *new)}
+        return self.replace(findings=tuple(findings.values()))
+
+    def resolved(self, cameras: Collection[int], checks: Collection[Check], verdict: Doubt | None) -> "Manifest":
+        """With these checks of these cameras no longer unverified. No verdict means passed."""
+
+        def resolve(image: ImageRecord) -> ImageRecord:
+            doubts = {c: verdict if c in checks and was == "unverified" else was for c, was in image.doubts.items()}
+            return image.model_copy(update={"doubts": {check: doubt for check, doubt in doubts.items() if doubt}})
+
+        images = tuple(resolve(i) if i.doubts and i.cell.camera in cameras else i for i in self.images)
+        return self.replace(images=images).with_findings(
+            finding.model_copy(update={"verdict": verdict or "passed"})
+            for finding in self.findings
+            if finding.camera in cameras and finding.check in checks and finding.verdict == "unverified"
+        )
+
+    def files(self, image: ImageRecord) -> list[tuple[str, str]]:
+        """The path in the store and the hash, of an image and then of its crop."""
+        return [
+            (self.key.path(image.cell, self.suffix), image.sha256),
+            (self.key.path(image.cell, self.suffix, crop=True), image.crop_sha256),
+        ]

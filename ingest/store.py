@@ -1,0 +1,148 @@
+"""A store's folder: opening it, its locks, and its JSON files."""
+
+import json
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from ingest.catalog import BUSY_LIMIT_S, Catalog
+from ingest.errors import InputError, TurnrigError
+from ingest.files import Files
+from ingest.names import GridKey
+from ingest.records import FORMAT, CollectionRecord, InstanceRecord, Manifest, Origin, Record, StoreRecord
+
+_R = TypeVar("_R", bound=Record)
+
+
+class Busy(InputError):
+    """Another process holds the lock."""
+
+
+class RecordDamaged(TurnrigError):
+    pass
+
+
+class Store:
+    """Making one touches nothing; `open` and `create` do."""
+
+    def __init__(self, root: Path, files: Files | None = None) -> None:
+        self.root = root
+        self.files = files or Files()
+        self.catalog = Catalog(root / "catalog.sqlite")
+        self.record_path = root / "meta/store.json"
+
+    def origin(self) -> Origin | None:
+        """None where there is no store yet. Refuses one from a newer version."""
+        record = self.read(StoreRecord, self.record_path)
+        if record is None and any((self.root / name).exists() for name in ("images", "collections")):
+            raise InputError(
+                f"{self.root} holds images but no meta/store.json. If it is a turnrig store, run `turnrig repair`; "
+                "otherwise choose another folder."
+            )
+        return record.origin if record else None
+
+    def open(self) -> "Store":
+        if self.origin() is None:
+            raise InputError(f"There is no store at {self.root}. `turnrig capture` or `turnrig demo` makes one.")
+        self.catalog.upgrade()
+        return self
+
+    def admit(self, origin: Origin) -> None:
+        """Refuse, without writing, a folder that cannot take images of this origin."""
+        nearest = next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(f"The store {self.root} cannot be made, because {nearest} is a file.")
+        if (held := self.origin()) not in (None, origin):
+            raise InputError(f"The store {self.root} holds {held} images, and these are {origin}. Use another --store.")
+        if held:
+            self.catalog.revision()
+
+    def create(self, origin: Origin) -> "Store":
+        """Open it, after making it if need be."""
+        with self.lock():
+            self.admit(origin)
+            if self.origin() is None:
+                self.catalog.create()
+                self.files.sync_folder(self.root)
+                self.write(self.record_path, StoreRecord(origin=origin))
+        return self.open()
+
+    def lock(self) -> AbstractContextManager[None]:
+        """Held briefly, by whoever changes `meta/`."""
+        return self._locked("store", BUSY_LIMIT_S, f"The store {self.root} is locked by another turnrig")
+
+    def lock_grid(self, key: GridKey) -> AbstractContextManager[None]:
+        return self._locked(key.label, 0, f"Another turnrig is working on {key}")
+
+    @contextmanager
+    def _locked(self, name: str, limit_s: float, message: str) -> Iterator[None]:
+        folder = self.root / "meta/locks"
+        self.files.make_folders(folder)
+        lock = FileLock(folder / f"{name}.lock", thread_local=False)
+        try:
+            lock.acquire(timeout=limit_s)
+        except Timeout:
+            raise Busy(f"{message}. Wait for it to end.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def read(self, kind: type[_R], path: Path) -> _R | None:
+        try:
+            data = path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        try:
+            record = kind.model_validate_json(data)
+        except ValidationError as error:
+            self._refuse_newer(path, _format_of(data))
+            reason = error.errors()[0]["msg"]
+            raise RecordDamaged(f"{path} is damaged ({reason}). Run `turnrig repair`.") from error
+        self._refuse_newer(path, getattr(record, "format", FORMAT))
+        return record
+
+    def _refuse_newer(self, path: Path, version: int) -> None:
+        if version > FORMAT:
+            raise InputError(
+                f"{path} is from a newer turnrig (format {version}; this one reads up to {FORMAT}). "
+                "Upgrade turnrig; nothing was changed."
+            )
+
+    def write(self, path: Path, record: Record) -> None:
+        self.files.replace(path, record.model_dump_json().encode())
+
+    def manifest(self, key: GridKey) -> Manifest | None:
+        return self.read(Manifest, self.root / key.manifest_path)
+
+    def collection_path(self, name: str) -> Path:
+        return self.root / f"meta/collections/{name}.json"
+
+    def collection(self, name: str) -> CollectionRecord | None:
+        return self.read(CollectionRecord, self.collection_path(name))
+
+    def instance_path(self, collection: str, category: str, number: int) -> Path:
+        return self.root / f"meta/instances/{collection}/{category}/{number:04d}.json"
+
+    def instance(self, key: GridKey) -> InstanceRecord | None:
+        return self.read(InstanceRecord, self.instance_path(key.collection, key.category, key.instance))
+
+    def instances(self, collection: str, category: str) -> list[InstanceRecord]:
+        paths = sorted(self.instance_path(collection, category, 0).parent.glob("[0-9]*.json"))
+        return [record for path in paths if (record := self.read(InstanceRecord, path))]
+
+    def looks_path(self, uuid: str, angle_deg: float) -> Path:
+        """Where the checks keep their small pictures of one angle of a grid."""
+        return self.root / f"meta/looks/{uuid}/{angle_deg:g}.npz"
+
+
+def _format_of(data: bytes) -> int:
+    """A newer file need not fit this version's model, but it still names its format."""
+    try:
+        return int(json.loads(data)["format"])
+    except (ValueError, KeyError, TypeError):
+        return FORMAT
