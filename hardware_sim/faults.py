@@ -1,0 +1,90 @@
+"""Makes the scripted faults happen."""
+
+import math
+import random
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from hardware_sim.camera import UvcCamera
+from hardware_sim.grbl import GrblFirmware
+from hardware_sim.serial_line import SerialLine
+from hardware_sim.settings import Fault
+from hardware_sim.world import World
+
+_WATCH_S = 0.3
+
+
+class Faults:
+    def __init__(
+        self,
+        world: World,
+        cameras: Sequence[UvcCamera],
+        lines: Mapping[str, SerialLine],
+        firmware: GrblFirmware,
+        replug: Callable[[UvcCamera], None],
+        seed: int,
+    ) -> None:
+        self.fired: list[Fault] = []
+        self._world = world
+        self._clock = world.clock
+        self._cameras = cameras
+        self._lines = lines
+        self._firmware = firmware
+        self._replug = replug
+        self._random = random.Random(f"{seed} faults")
+        self._open: list[Fault] = []  # begun and not yet over
+
+    def add(self, fault: Fault) -> None:
+        if fault.kind.startswith(("camera", "focus")):
+            if int(fault.device or 0) >= len(self._cameras):
+                raise ValueError(f"a {fault.kind} names camera {fault.device}, and the rig has {len(self._cameras)}")
+            self._camera(fault).faults.append(fault)
+        self._clock.at(fault.at_s, partial(self._begin, fault))
+        if fault.lasts_s:
+            self._clock.at(fault.until_s, partial(self._end, fault))
+
+    def _begin(self, fault: Fault) -> None:
+        direction = self._random.uniform(0, 2 * math.pi)
+        match fault.kind:
+            case "table_slip":
+                self._world.table.slip(fault.degrees, partial(self.fired.append, fault))
+                return
+            case "table_reset" if not self._firmware.moving():  # it waits for the next move
+                self._clock.at(self._clock.now() + _WATCH_S, partial(self._begin, fault))
+                return
+            case "table_reset":
+                self._firmware.reset_chip()
+            case "camera_unplug":
+                self._camera(fault).unplug()
+            case "camera_bumped":
+                self._world.bump_camera(int(fault.device or 0), fault.pixels, direction)
+            case "lamp_dead" | "relay_stuck":
+                self._world.lamps.fail(int(fault.device or 0), fault.at_s, fault.until_s, fault.kind == "relay_stuck")
+            case "serial_noise":
+                self._line(fault).noisy = True
+            case "serial_unplug":
+                self._line(fault).unplug()
+            case "object_moved":
+                self._world.move_object(fault.pixels, direction)
+            case "hand_in_view":
+                self._world.hands.append((fault.at_s, fault.until_s))
+        self._open.append(fault)
+        self.fired.append(fault)
+
+    def _end(self, fault: Fault) -> None:
+        self._open.remove(fault)
+        if any((other.kind, other.device or 0) == (fault.kind, fault.device or 0) for other in self._open):
+            return
+        match fault.kind:
+            case "camera_unplug":
+                self._replug(self._camera(fault))
+            case "serial_noise":
+                self._line(fault).noisy = False
+            case "serial_unplug":
+                self._line(fault).replug()
+
+    def _camera(self, fault: Fault) -> UvcCamera:
+        return self._cameras[int(fault.device or 0)]
+
+    def _line(self, fault: Fault) -> SerialLine:
+        return self._lines[str(fault.device or "turntable")]

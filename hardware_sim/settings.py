@@ -1,0 +1,80 @@
+"""The `[sim]` table of a rig file."""
+
+import math
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+CAMERAS = 11
+Kind = Literal[
+    "camera_unplug",
+    "camera_stall",
+    "camera_frozen",
+    "camera_bad_frame",
+    "camera_bumped",
+    "focus_stuck",
+    "lamp_dead",
+    "relay_stuck",
+    "table_reset",
+    "table_slip",
+    "serial_noise",
+    "serial_unplug",
+    "object_moved",
+    "hand_in_view",
+]
+Damage = Literal["flagged", "cut_short", "holed"]
+ONE_OFF = ("camera_bumped", "table_reset", "table_slip", "object_moved")
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Fault(_Table):
+    kind: Kind
+    device: int | str | None = None
+    at_s: float = Field(default=0, ge=0)  # rig time since the bench was made
+    lasts_s: float | None = Field(default=None, gt=0)  # left out: for good
+    degrees: float = Field(default=10, gt=0, le=360)  # of a slip
+    pixels: float = Field(default=12, gt=0, le=200)  # of a bump or a move, in the frames being taken
+    damage: Damage | None = None  # of a bad frame; left out, each frame draws its own
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        devices: tuple[object, ...] = (None,)
+        if self.kind.startswith(("camera", "focus")):
+            devices = tuple(range(CAMERAS))
+        elif self.kind in ("lamp_dead", "relay_stuck"):
+            devices = (1, 2, 3, 4)
+        elif self.kind.startswith("serial"):
+            devices = (None, "turntable", "lamps")
+        if self.device not in devices and devices != (None,):
+            raise ValueError(f"is a {self.kind}, whose `device` is one of {[d for d in devices if d is not None]}")
+        if self.kind in ONE_OFF and self.lasts_s:
+            raise ValueError(f"is a {self.kind}, which happens once and has no `lasts_s`")
+        return self
+
+    @property
+    def until_s(self) -> float:
+        return self.at_s + (self.lasts_s or math.inf)
+
+
+class SimSettings(_Table):
+    seed: int = 0
+    clock: Literal["virtual", "real"] = "virtual"
+    cameras_per_bus: int = Field(CAMERAS, ge=1)
+    full_bus: Literal["refuses", "silent"] = "refuses"  # one stream too many fails, or starts and sends nothing
+    pixel_format: Literal["YUYV", "MJPG"] | None = None  # left out, the cameras offer both
+    firmware: Literal["grbl", "grblhal"] = "grbl"
+    backgrounds: Path | None = None
+    replay: Path | None = None
+    frames: Path | None = None  # JPEG files that the cameras send in turn, instead of rendered pictures
+    state: Path | None = None
+    stamp: bool = False
+    faults: tuple[Fault, ...] = Field(default=(), max_length=1000)
+
+    def beside(self, folder: Path) -> "SimSettings":
+        """With its paths counted from the rig file's folder."""
+        paths = {name: getattr(self, name) for name in ("backgrounds", "replay", "frames", "state")}
+        return self.model_copy(update={name: folder / path.expanduser() for name, path in paths.items() if path})
