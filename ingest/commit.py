@@ -46,7 +46,7 @@ class GridFolders:
 
     def withdraw(self, manifest: Manifest, cells: Collection[Cell], reason: str, kind: str = "withdrawn") -> Manifest:
         """Move committed images aside, to be shot again. Their rows go first, so that none is without its file."""
-        gone = manifest.replace(images=tuple(i for i in manifest.images if i.cell in cells), findings=(), reason=reason)
+        gone = manifest.replace(images=tuple(i for i in manifest.images if i.cell in cells), reason=reason)
         images = tuple(image for image in manifest.images if image.cell not in cells)
         left = {(image.cell.camera, image.cell.rotation) for image in images}
         kept = manifest.replace(

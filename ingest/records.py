@@ -34,6 +34,9 @@ class InstanceRecord(Record):
     number: int
     crop_side: float | None = None  # a share of the frame's height, set at its first grid
     numbered_for: int | None = None  # the background of the `--instance new` that took this number
+    notes: str = ""
+    size_mm: float | None = None  # its longest side
+    retired: bool = False
 
 
 class Window(Record):
@@ -70,6 +73,7 @@ class Manifest(Record):
 
     format: int = FORMAT
     uuid: str
+    began_ms: int  # since the epoch
     origin: Origin
     key: GridKey
     axes: Axes
@@ -80,6 +84,7 @@ class Manifest(Record):
     planned: tuple[Cell, ...]
     images: tuple[ImageRecord, ...] = ()
     findings: tuple[Finding, ...] = ()
+    calibration: str | None = None  # its name in meta/calibrations
     closed: bool = False  # whether the scene was seen unchanged after the last image
     index_deg: float | None = None  # where the index switch closes
     reason: str | None = None  # why its images are in aside/

@@ -1,8 +1,11 @@
-"""What the engine needs of a turntable and of lamps."""
+"""What the engine needs of a turntable, of lamps and of a camera."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 from ingest.errors import TurnrigError
+from rig.seams import Mode
 
 
 class DeviceError(TurnrigError):
@@ -41,5 +44,50 @@ class Lamps(Protocol):
     def switch(self, lit: frozenset[int]) -> None:
         """Light these lamps, counted from 1, and no others. Returns when the board has the last command."""
 
+    def release(self) -> None:
+        """Let go of the port, and leave the lamps as they are."""
+
     def close(self) -> None:
         """Switch all lamps off, and let go of the port. Raises, after that, if they could not be switched."""
+
+
+class NeverStarted(DeviceError):
+    """A stream started and sent nothing, as some cameras do on a full bus."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    mode: Mode
+    exposure_s: float | None  # None where the camera does not let it be set
+    read: Callable[[], bytes]
+
+
+class Camera(Protocol):
+    """Set up for one plan: its size, format and focus values."""
+
+    @property
+    def streaming(self) -> bool: ...
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """How it is set, for the manifest."""
+
+    def can_focus(self, steps: int) -> bool: ...
+
+    def start(self) -> bool:
+        """False if its bus has no room for it now."""
+
+    def stop(self) -> None: ...
+
+    def prepare(self, lamps: frozenset[int], focus_steps: int, *, sharp: bool, live: bool) -> None:
+        """Set exposure and lens for the next frame. With `sharp` it waits for the lens; with `live` it must differ
+        from the frame before it."""
+
+    def idle_until(self, settled_s: float) -> float:
+        """Before this time there is no need to poll."""
+
+    def poll(self, settled_s: float) -> Frame | None:
+        """A frame exposed wholly after `settled_s` and after its own changes. Returns at once; raises when overdue."""
+
+    def close(self) -> None:
+        """Never raises."""

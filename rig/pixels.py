@@ -29,10 +29,10 @@ class DamagedFrame(ValueError):
     """The bytes are not one whole picture. The text says why."""
 
 
-def decode(data: bytes, mode: Mode) -> NDArray[np.uint8]:
-    """RGB pixels of shape (height, width, 3)."""
+def decode(data: bytes, mode: Mode, *, lenient: bool = False) -> NDArray[np.uint8]:
+    """RGB pixels of shape (height, width, 3). `lenient` does not look for holes."""
     if mode.pixel_format == "MJPG":
-        return _decode_mjpg(data, mode)
+        return _decode_mjpg(data, mode, lenient)
     depth, conversion = (2, cv2.COLOR_YUV2RGB_YUYV) if mode.pixel_format == "YUYV" else (3, cv2.COLOR_BGR2RGB)
     wanted = mode.width * mode.height * depth
     if len(data) != wanted:
@@ -40,7 +40,7 @@ def decode(data: bytes, mode: Mode) -> NDArray[np.uint8]:
             f"wrong length: {len(data)} bytes, where {mode.width}x{mode.height} {mode.pixel_format} has {wanted}"
         )
     raw = np.frombuffer(data, np.uint8).reshape(mode.height, mode.width, depth)
-    if mode.pixel_format == "YUYV":
+    if mode.pixel_format == "YUYV" and not lenient:
         _refuse_zero_rows(raw)
     return np.asarray(cv2.cvtColor(raw, conversion), np.uint8)
 
@@ -89,10 +89,12 @@ def _read_header(data: bytes) -> _Header:
     return _Header(at, (width, height), restarts, _STANDARD_TABLE in segments.get(_DHT, _STANDARD_TABLE))
 
 
-def _decode_mjpg(data: bytes, mode: Mode) -> NDArray[np.uint8]:
+def _decode_mjpg(data: bytes, mode: Mode, lenient: bool) -> NDArray[np.uint8]:
     header = _read_header(data)
     if header.size != (mode.width, mode.height):
         raise DamagedFrame(f"wrong size: {header.size[0]}x{header.size[1]}, not {mode.width}x{mode.height}")
+    if lenient:
+        return _decode_jpeg(data, strict=False)
     # Only the first end marker counts: after it a buffer can hold the tails of earlier frames.
     end = _END.search(data, header.length)
     if end is None:

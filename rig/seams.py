@@ -131,7 +131,14 @@ class TurnByHand:
     angle_deg: float
 
 
-Prompt = Place | TurnByHand
+@dataclass(frozen=True)
+class SwitchByHand:
+    """Switch these lamps on, and the others off."""
+
+    lamps: frozenset[int]
+
+
+Prompt = Place | TurnByHand | SwitchByHand
 
 
 class Operator(Protocol):

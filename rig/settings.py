@@ -1,27 +1,104 @@
 """The rig file: which devices there are, where, and how they are set."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from ingest.axes import LIGHTS
+from ingest.verdicts import Check
+
+MOST_CAMERAS = 100  # names have two digits for it
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class TurntableSettings(Table):
     driver: Literal["grbl"] = "grbl"
     port: str
-    baud: int = Field(115200, gt=0)
-    steps_per_turn: int = Field(3200, gt=0)
+    baud: int = Field(default=115200, gt=0)
+    steps_per_turn: int = Field(default=3200, gt=0)
     reverse: bool = False  # true if the motor's positive direction is anticlockwise seen from above
     index: bool = False  # true if a switch on the probe pin closes once a turn
-    speed_deg_s: float = Field(30, gt=0)
-    acceleration_deg_s2: float = Field(100, gt=0)
-    backlash_deg: float = Field(3, ge=0, le=45)  # a turn backwards overshoots by this, and comes forward
+    speed_deg_s: float = Field(default=30, gt=0)
+    acceleration_deg_s2: float = Field(default=100, gt=0)
+    backlash_deg: float = Field(default=3, ge=0, le=45)  # a turn backwards overshoots by this, and comes forward
 
 
 class LampSettings(Table):
     driver: Literal["lcus", "numato"] = "lcus"
     port: str
     relays: tuple[int, ...] = (1, 2, 3, 4)  # the relay of each lamp, counted from 1 on every board
+
+    @field_validator("relays")
+    @classmethod
+    def _one_each(cls, relays: tuple[int, ...]) -> tuple[int, ...]:
+        if not 1 <= len(set(relays)) == len(relays) <= 4:
+            raise ValueError("must list 1 to 4 different relays, one for each lamp")
+        return relays
+
+
+_Exposure = Annotated[int, Field(gt=0)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class CameraSettings(Table):
+    device: str
+    focus: int | None = None  # the lens control's value at focus step 0; left out, the camera's default
+    # In units of 100 microseconds, for lights 0 to 4. One lamp needs four times the exposure of four.
+    exposure: tuple[_Exposure, _Exposure, _Exposure, _Exposure, _Exposure] = (166, 664, 664, 664, 664)
+    gain: int | None = None
+    white_balance_k: int | None = None
+    crop_centre: tuple[_Share, _Share] = (0.5, 0.5)  # where it sees the table's centre, in shares of the frame
+    overhead: bool = False
+
+    def exposure_for(self, lamps: frozenset[int]) -> int:
+        if not lamps:
+            return max(self.exposure)
+        if lamps == LIGHTS[0]:
+            return self.exposure[0]
+        return round(1 / sum(1 / self.exposure[lamp] for lamp in lamps))
+
+
+class VideoSettings(Table):
+    backend: Literal["auto", "v4l2", "opencv"] = "auto"
+    pixel_format: Literal["YUYV", "MJPG"] | None = None  # left out: YUYV, unless the plan's format is native
+    fps: float = Field(default=15, gt=0)
+    mains_hz: Literal[50, 60] | None = None
+
+
+class Timing(Table):
+    """Seconds from a change until it no longer shows in a picture."""
+
+    lamp_s: float = Field(default=0.1, ge=0, le=60)
+    lens_s: float = Field(default=0.4, ge=0, le=60)
+    table_s: float = Field(default=0.2, ge=0, le=60)
+
+
+class CheckSettings(Table):
+    waive: frozenset[Check] = frozenset()
+
+
+class RigSettings(Table):
+    turntable: TurntableSettings | None = None
+    lamps: LampSettings | None = None
+    cameras: tuple[CameraSettings, ...] = Field(default=(), max_length=MOST_CAMERAS)
+    video: VideoSettings = Field(default_factory=VideoSettings)
+    timing: Timing = Field(default_factory=Timing)
+    checks: CheckSettings = Field(default_factory=CheckSettings)
+
+    @model_validator(mode="after")
+    def _each_device_once(self) -> Self:
+        names = [camera.device for camera in self.cameras] + [t.port for t in (self.turntable, self.lamps) if t]
+        if twice := sorted({name for name in names if names.count(name) > 1}):
+            raise ValueError(f"names {', '.join(twice)} for two devices")
+        if sum(camera.overhead for camera in self.cameras) > 1:
+            raise ValueError("has `overhead = true` on more than one camera")
+        return self
+
+    @property
+    def overhead(self) -> int | None:
+        """The camera that looks straight down. On a full arch it is the middle one."""
+        marked = (number for number, camera in enumerate(self.cameras) if camera.overhead)
+        return next(marked, 5 if len(self.cameras) == 11 else None)

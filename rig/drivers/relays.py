@@ -44,6 +44,10 @@ class _RelayLamps(ABC):
             self._set(self._relays[lamp], lamp in lit)
         self._lit = lit
 
+    def release(self) -> None:
+        self._closed = True
+        self._port.close()
+
     def close(self) -> None:
         if self._closed:
             return None

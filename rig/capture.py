@@ -1,0 +1,236 @@
+"""One capture from start to end: what is checked before it, which grid it writes, and what it reports."""
+
+import time
+import uuid
+from dataclasses import dataclass, field
+
+from ingest.claim import axes_with, bytes_needed, claimed, enrol, require_room
+from ingest.commit import GridFolders, settle_all
+from ingest.encoding import window_about
+from ingest.errors import InputError, Problems, TurnrigError
+from ingest.names import GridKey
+from ingest.pool import BoundedPool
+from ingest.records import Manifest, Suffix
+from ingest.store import Store
+from ingest.verdicts import CHECKS, Check
+from ingest.writer import GridWriter
+from rig.connections import Rig
+from rig.events import Decider, Listener, Restart
+from rig.grid_run import AnotherScene, GridRun, Vet, overhead_camera
+from rig.plan import Plan
+from rig.seams import Place
+from rig.trouble import Trouble
+
+
+@dataclass(frozen=True)
+class Request:
+    key: GridKey
+    plan: Plan
+    new: bool = False  # the instance is the next free number, whatever the key says
+    redo: bool = False
+    waive: frozenset[Check] = frozenset()
+    vet: Vet | None = None
+
+    @property
+    def suffix(self) -> Suffix:
+        return "jpg" if self.plan.format == "native" else "png"
+
+
+@dataclass
+class CaptureResult:
+    collection: str
+    category: str
+    instance: int
+    background: int
+    planned: int
+    complete: bool = False
+    stored: int = 0  # by this run
+    present: int = 0  # of the planned, by all runs
+    reshot: int = 0
+    rig_seconds: float = 0.0
+    unverified: list[str] = field(default_factory=list)  # the checks that could not be made for some image
+    problem: str | None = None
+
+
+class CaptureStopped(TurnrigError):
+    def __init__(self, result: CaptureResult) -> None:
+        super().__init__(result.problem)
+        self.result = result
+
+
+def check_store(store: Store, rig: Rig, request: Request) -> None:
+    """Everything about the store that would refuse this request. Writes nothing."""
+    store.admit(rig.bench.origin)
+    axes_with(store, request.key.collection, request.plan.axes)
+    if not request.new and not request.redo:
+        _check_fits(store.manifest(request.key), request)
+
+
+def _check_fits(manifest: Manifest | None, request: Request) -> None:
+    if manifest and manifest.images and (manifest.size, manifest.suffix) != (request.plan.size, request.suffix):
+        raise InputError(
+            f"The grid of {manifest.key} is {manifest.size[0]}x{manifest.size[1]} {manifest.suffix}, and this plan "
+            "has another size or format. Use the grid's own plan, another --collection, or --redo."
+        )
+
+
+def connect_for(rig: Rig, plan: Plan, waived: frozenset[Check]) -> None:
+    watching = overhead_camera(rig, waived | rig.settings.checks.waive)
+    cameras = sorted({*plan.cameras, *([] if watching is None else [watching])})
+    rig.connect(plan, cameras, table=True, lamps=frozenset().union(*plan.lamp_sets))
+
+
+def capture(rig: Rig, store: Store, request: Request, listen: Listener, decide: Decider) -> CaptureResult:
+    """Returns only with the whole plan stored and checked; otherwise raises, and keeps every good image."""
+    began_s = rig.clock.now()
+    problems = Problems()
+    with problems:
+        check_store(store, rig, request)
+    with problems:
+        connect_for(rig, request.plan, request.waive)
+    problems.raise_any()
+    if store.origin() is None:
+        require_room(store, bytes_needed(request.plan.count, request.plan.size, request.suffix))
+    settle_all(store.create(rig.bench.origin))
+    with claimed(store, request.key, new=request.new) as key:
+        result = CaptureResult(key.collection, key.category, key.instance, key.background, request.plan.count)
+        job = _Job(rig, store, key, request, listen, result)
+        try:
+            job.run(decide)
+        except InputError:
+            raise
+        except (TurnrigError, OSError) as error:
+            result.problem = _advice(error)
+        result.rig_seconds = round(rig.clock.now() - began_s, 3)
+    if result.problem:
+        result.problem = result.problem.replace("{stored}", f"{result.present} of {result.planned} images are stored.")
+        raise CaptureStopped(result)
+    return result
+
+
+def _advice(error: TurnrigError | OSError) -> str:
+    if isinstance(error, OSError):
+        return (
+            f"The store cannot be written: {error.strerror or error}.\n{{stored}} Make room, then run the same command."
+        )
+    advice = f"{error}\n{{stored}} Mend the cause, then run the same command to continue."
+    if isinstance(error, Trouble) and error.cause in ("object", "aim"):
+        advice += " If the scene cannot be put back as it was, add --redo."
+    if isinstance(error, Trouble) and error.cause in CHECKS:
+        advice += (
+            f"\nIf it is a false alarm, add --waive {error.cause}, or look at the rejected pictures in aside/ and take "
+            "them with `turnrig accept`."
+        )
+    return advice
+
+
+class _Job:
+    def __init__(
+        self, rig: Rig, store: Store, key: GridKey, request: Request, listen: Listener, result: CaptureResult
+    ) -> None:
+        self._rig = rig
+        self._store = store
+        self._key = key
+        self._request = request
+        self._listen = listen
+        self._result = result
+
+    def run(self, decide: Decider) -> None:
+        standing, redo = GridFolders(self._store, self._key), GridFolders(self._store, self._key, redo=True)
+        old = standing.manifest()
+        restarted = old and not old.complete and redo.manifest()
+        folders = redo if old and (self._request.redo or restarted) else standing
+        try:
+            self._fill(folders)
+        except AnotherScene as trouble:
+            if not (self._request.redo or decide(Restart(self._key, str(trouble)))):
+                raise
+            redo.abandon_redo()
+            self._fill(redo)
+
+    def _fill(self, folders: GridFolders) -> None:
+        request, result = self._request, self._result
+        known = folders.manifest()
+        known = known if known and known.images else None
+        if folders.redo and known and (known.size, known.suffix) != (request.plan.size, request.suffix):
+            folders.abandon_redo()
+            known = None
+        _check_fits(known, request)
+        cells = set(request.plan.cells(axes_with(self._store, self._key.collection, request.plan.axes)))
+        self._count(known)
+        if result.present < len(cells) or not (known and known.closed):
+            require_room(self._store, bytes_needed(len(cells) - result.present, request.plan.size, request.suffix))
+            key = self._key
+            self._rig.bench.operator.ask(Place(key.category, key.instance, key.background, again=known is not None))
+            self._shoot(folders, self._manifest(known))
+        if folders.redo:
+            folders.swap_in()
+        result.complete = True
+
+    def _shoot(self, folders: GridFolders, manifest: Manifest) -> None:
+        writer, pool = GridWriter(folders, manifest), BoundedPool()
+        waived = self._request.waive | self._rig.settings.checks.waive
+        run = GridRun(self._rig, self._request.plan, writer, pool, waived, self._listen, self._request.vet)
+        before = self._result.present
+        try:
+            run.run()
+        finally:
+            pool.shutdown(cancel_futures=True)
+            self._result.reshot += run.reshot
+            try:
+                writer.close()
+                self._count(writer.manifest)
+            except (OSError, TurnrigError):
+                self._count(folders.manifest())
+                raise
+            finally:
+                self._result.stored = max(self._result.present - before, 0)
+
+    def _count(self, manifest: Manifest | None) -> None:
+        plan = self._request.plan
+        cells = set(plan.cells(manifest.axes.extended(plan.axes) if manifest else plan.axes))
+        images = [image for image in manifest.images if image.cell in cells] if manifest else []
+        self._result.present = len(images)
+        doubts = {pair for image in images for pair in image.doubts.items()}
+        self._result.unverified = [check for check in CHECKS if (check, "unverified") in doubts]
+
+    def _manifest(self, known: Manifest | None) -> Manifest:
+        rig, plan = self._rig, self._request.plan
+        plan_record = plan.model_dump(mode="json")
+        axes, side = enrol(self._store, self._key, plan.axes, plan_record)
+        windows = {n: window_about(rig.settings.cameras[n].crop_centre, side, plan.size) for n in plan.cameras}
+        cameras = {str(n): rig.camera(n).settings for n in plan.cameras}
+        settings = {"plan": plan_record, "timing": rig.settings.timing.model_dump(), "cameras": cameras}
+        if known:
+            _check_settings(known, cameras)
+            return known.replace(
+                axes=axes,
+                windows=windows | known.windows,
+                settings=settings | {"cameras": cameras | known.settings["cameras"]},
+                planned=tuple(dict.fromkeys([*known.planned, *plan.cells(axes)])),
+            )
+        return Manifest(
+            uuid=uuid.uuid4().hex,
+            began_ms=time.time_ns() // 1_000_000,
+            origin=rig.bench.origin,
+            key=self._key,
+            axes=axes,
+            size=plan.size,
+            suffix=self._request.suffix,
+            windows=windows,
+            settings=settings,
+            planned=tuple(plan.cells(axes)),
+        )
+
+
+def _check_settings(known: Manifest, cameras: dict[str, dict[str, object]]) -> None:
+    """Within a grid, a focus or a light means one setting."""
+    used = {str(image.cell.camera) for image in known.images}
+    for number in sorted(used & cameras.keys()):
+        before = known.settings["cameras"][number]
+        for name in ("focus", "exposure", "gain", "white_balance_k"):
+            if before[name] != cameras[number][name]:
+                raise InputError(
+                    f"Camera {number} shot the first images of {known.key} with `{name}` = {before[name]}, and now has "
+                    f"{cameras[number][name]}. Set it back, or shoot the grid from its start with --redo."
+                )

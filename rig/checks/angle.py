@@ -1,0 +1,123 @@
+"""How far has the table turned between two pictures from above?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rig.checks.look import Grey, Look, Plane, blurred
+from rig.checks.result import Result, judged
+
+TOLERANCE_DEG = 2.0
+_SIZE = 160  # the pictures are brought to this height; the search works at half of it
+_STEP_DEG = 5
+_TIE = 0.05  # angles that correlate within this of the best fit as well
+_WIDEST_DEG = 25  # a fit that holds over more than this tells nothing
+_LEAST_FIT = 0.45
+
+
+def overhead_view(looks: Sequence[Look]) -> Grey:
+    """Each pixel under the lamp that lights it best. Shadows do not turn with the table, so they must go."""
+    singles = {look.lamps: look.view for look in looks if len(look.lamps) == 1}
+    return np.asarray(np.maximum.reduce(list(singles.values()) or [looks[0].view]), np.uint8)
+
+
+def wrapped(angle_deg: float) -> float:
+    return (angle_deg + 180) % 360 - 180
+
+
+@dataclass(frozen=True)
+class Turn:
+    angle_deg: float | None  # clockwise; None where the pictures do not tell
+    unique: bool = False  # False if the scene also fits at other angles, as a symmetric one does
+    alike: bool = True  # False if the pictures fit at no angle
+    misfit: float = 0.0  # the share near the centre that did not turn with the rest
+
+
+def measure_turn(before: Grey, after: Grey, centre: tuple[float, float] = (0.5, 0.5), near_deg: float = 0) -> Turn:
+    """`centre` is roughly the table's, in shares of the picture. `near_deg` only chooses between equal fits."""
+    first, second = _detail(before), _detail(after)
+    middle = (centre[0] * first.shape[1], centre[1] * first.shape[0])
+    angles = np.arange(0, 360, _STEP_DEG)
+    coarse = [np.asarray(cv2.pyrDown(picture), np.float32) for picture in (first, second)]
+    fits = [_fit(coarse[0], coarse[1], (middle[0] / 2, middle[1] / 2), float(angle)) for angle in angles]
+    scores = np.array([score for score, _ in fits])
+    if scores.max() < _LEAST_FIT:
+        return Turn(None, alike=False)
+    ties = scores >= scores.max() - _TIE
+    peaks = np.flatnonzero(ties & (scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1)))
+    best = min(peaks, key=lambda index: abs(wrapped(float(angles[index]) - near_deg)))
+    close = np.abs((angles - angles[best] + 180) % 360 - 180) <= 2 * _WIDEST_DEG
+    if np.count_nonzero(ties & close) * _STEP_DEG > _WIDEST_DEG:
+        return Turn(None)
+    seen_at = (2 * fits[best][1][0], 2 * fits[best][1][1])
+    refined = _refine(first, second, middle, seen_at, float(angles[best]))
+    if refined is None:
+        return Turn(None)
+    return Turn(refined[0] % 360, unique=not (ties & ~close).any(), misfit=refined[1])
+
+
+def check_turn(turn: Turn, planned_deg: float, tolerance_deg: float = TOLERANCE_DEG) -> Result:
+    """Its figure is how much further the table is than planned."""
+    if turn.angle_deg is None:
+        return Result("angle", "unverified")
+    error = wrapped(turn.angle_deg - planned_deg)
+    fault = (
+        f"{{camera}} sees the table at {turn.angle_deg:.1f} degrees, not {planned_deg:g}, so it slips. "
+        "Check its belt and motor current, and `steps_per_turn` and `reverse` in the rig file."
+    )
+    return judged("angle", error, fault if abs(error) > tolerance_deg else None)
+
+
+def _detail(grey: Grey) -> Plane:
+    """What is printed or painted, without the lamps' fall-off."""
+    scale = _SIZE / grey.shape[0]
+    logs = np.log(cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR) + np.float32(16))
+    return blurred(logs, 0.9) - blurred(logs, 6)
+
+
+def _placing(side: int, at: tuple[float, float], angle_deg: float) -> Plane:
+    """Takes a square's pixels to a picture in which its centre is `at` and it is turned clockwise."""
+    half = (side - 1) / 2
+    matrix = cv2.getRotationMatrix2D((half, half), -angle_deg, 1)
+    matrix[:, 2] += np.array(at) - half
+    return np.asarray(matrix, np.float32)
+
+
+def _square(picture: Plane, side: int, placing: Plane) -> Plane:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(picture, placing, (side, side), flags=flags), np.float32)
+
+
+def _fit(
+    first: Plane, second: Plane, middle: tuple[float, float], angle_deg: float
+) -> tuple[float, tuple[float, float]]:
+    """The best correlation at one angle, and where in `second` the middle of `first` then lies."""
+    side, reach = _SIZE * 9 // 32, _SIZE * 7 // 16
+    template = _square(first, side, _placing(side, middle, -angle_deg))
+    area = _square(second, reach, _placing(reach, middle, 0))
+    _, score, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(area, template, cv2.TM_CCORR_NORMED))
+    margin = (reach - side) / 2
+    return score, (middle[0] + x - margin, middle[1] + y - margin)
+
+
+def _refine(
+    first: Plane, second: Plane, middle: tuple[float, float], seen_at: tuple[float, float], angle_deg: float
+) -> tuple[float, float] | None:
+    side = _SIZE * 5 // 8
+    template = _square(first, side, _placing(side, middle, 0))
+    criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4)
+    try:
+        _, found = cv2.findTransformECC(
+            template, second, _placing(side, seen_at, angle_deg), cv2.MOTION_EUCLIDEAN, criteria
+        )
+    except cv2.error:
+        return None
+    placing = np.asarray(found, np.float32)
+    refined = math.degrees(math.atan2(placing[1, 0], placing[0, 0]))
+    if abs(wrapped(refined - angle_deg)) > 2 * _STEP_DEG:
+        return None
+    turned = _square(second, side, placing)
+    return refined, float(np.count_nonzero(np.abs(turned - template) > 0.15) / template.size)
