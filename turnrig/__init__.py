@@ -1,1 +1,41 @@
-"""The front door: the command line and the public Python API. Wiring only."""
+"""Capture, check and catalog turntable photo datasets. This is the public Python API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ingest.errors import InputError, TurnrigError
+    from rig.capture import CaptureResult, CaptureStopped
+    from rig.plan import Plan
+    from turnrig.capturing import capture
+    from turnrig.dataset import Dataset, open_store
+    from turnrig.rig_file import open_rig
+
+__all__ = [
+    "CaptureResult",
+    "CaptureStopped",
+    "Dataset",
+    "InputError",
+    "Plan",
+    "TurnrigError",
+    "capture",
+    "open_rig",
+    "open_store",
+]
+
+# Loaded on first use, so that a command imports only what it needs.
+_HOMES = {
+    "ingest.errors": ("InputError", "TurnrigError"),
+    "rig.capture": ("CaptureResult", "CaptureStopped"),
+    "rig.plan": ("Plan",),
+    "turnrig.capturing": ("capture",),
+    "turnrig.rig_file": ("open_rig",),
+    "turnrig.dataset": ("Dataset", "open_store"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'turnrig' has no attribute {name!r}")

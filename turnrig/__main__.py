@@ -1,0 +1,3 @@
+from turnrig.cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""The `turnrig` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
+
+import json
+import os
+import signal
+import sys
+
+import typer
+
+from ingest.errors import InputError, TurnrigError
+from turnrig.cli import by_hand, calibrate, capture, export, gather, install, integrity, lab, mend, read
+
+app = typer.Typer(
+    help="Capture, check and catalog turntable photo datasets.\n\nExample: turnrig demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for module in (capture, install, calibrate, lab, by_hand, read, mend, integrity, gather, export):
+    module.register(app)
+
+
+def main() -> None:
+    # These would otherwise end the program with its lamps on.
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and nothing here needs them
+    try:
+        app(prog_name="turnrig")
+    except (TurnrigError, OSError) as error:
+        told = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
+        if "--json" in sys.argv:
+            print(json.dumps({"error": told}))
+        print(told, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError | PermissionError | NotADirectoryError) else 1)

@@ -1,0 +1,103 @@
+"""`capture` and `demo`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+from turnrig.cli.options import (
+    BackgroundOption,
+    CategoryOption,
+    CollectionOption,
+    JsonOption,
+    PlanOption,
+    RigOption,
+    StoreOption,
+    YesOption,
+    report,
+)
+
+if TYPE_CHECKING:
+    from rig.capture import CaptureResult
+
+
+def capture(
+    rig: RigOption,
+    store: StoreOption,
+    category: CategoryOption,
+    instance: Annotated[str, Option(metavar="N|new", help="The object's number, or `new` for the next free one.")],
+    background: BackgroundOption,
+    plan: PlanOption = None,
+    collection: CollectionOption = "main",
+    redo: Annotated[bool, Option("--redo", help="Shoot the grid anew. The old one stays until that is whole.")] = False,
+    waive: Annotated[list[str] | None, Option(metavar="CHECK", help="Skip a picture check, on the record.")] = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Shoot one object on one background. The same command continues an unfinished grid.
+
+    Example: turnrig capture --rig sim --store data --category car --instance new --background 7
+    """
+    grid = {"category": category, "instance": instance, "background": background, "collection": collection}
+    result = _shoot(rig, store, as_json, yes, plan=plan, redo=redo, waive=waive or (), **grid)
+    report(as_json, asdict(result), summary(result))
+
+
+def demo(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where the store and the sheet go.")] = Path("turnrig-demo"),
+    as_json: JsonOption = False,
+) -> None:
+    """Shoot one full grid on the simulated rig, and draw a contact sheet of it.
+
+    Example: turnrig demo
+    """
+    from ingest.sheet import draw_overview
+    from turnrig.dataset import open_store
+
+    store, sheet = folder / "store", folder / "contact-sheet.png"
+    result = _shoot("sim", store, as_json, True, category="car", instance=1, background=7, plan="paper")
+    dataset = open_store(store)
+    draw_overview(dataset.path, dataset.query(collection="main", category="car", instance=1, background=7), sheet)
+    text = f"{summary(result)}\nLook at {sheet}, or try: turnrig query --store {store} --camera 5 --light 0"
+    report(as_json, asdict(result) | {"store": str(store), "sheet": str(sheet)}, text)
+
+
+def _shoot(rig: str, store: Path, as_json: bool, yes: bool, **request: Any) -> "CaptureResult":  # noqa: ANN401
+    from rig.capture import CaptureStopped
+    from turnrig import capturing
+    from turnrig.terminal import Terminal
+
+    terminal = Terminal(yes=yes)
+    try:
+        try:
+            return capturing.capture(rig, store, on_event=terminal.show, terminal=terminal, **request)
+        finally:
+            terminal.end_progress()
+    except CaptureStopped as stopped:
+        if as_json:
+            report(as_json, asdict(stopped.result), "")
+        print(stopped, file=sys.stderr)
+        raise Exit(1) from None
+    except KeyboardInterrupt:
+        if as_json:
+            report(as_json, {"complete": False, "error": "Interrupted."}, "")
+        print("Interrupted. What was committed is safe; run the same command to continue.", file=sys.stderr)
+        raise Exit(130) from None
+
+
+def summary(result: "CaptureResult") -> str:
+    grid = f"{result.category} {result.instance} on background {result.background}"
+    if not result.stored:
+        text = f"{grid} is complete, with {result.planned} images. Nothing new was stored; --redo shoots it again."
+    else:
+        reshot = f", {result.reshot} reshot" if result.reshot else ""
+        shot = f"{result.stored} of {result.planned} images shot in {result.rig_seconds:.0f} s of rig time"
+        text = f"{grid} is complete: {shot}{reshot}."
+    return text + (f" The pictures could not verify: {', '.join(result.unverified)}." if result.unverified else "")
+
+
+def register(app: Typer) -> None:
+    for command in (demo, capture):
+        app.command()(command)

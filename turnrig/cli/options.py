@@ -1,0 +1,63 @@
+"""The options that several commands share, and how commands print."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+RigOption = Annotated[str, Option("--rig", envvar="TURNRIG_RIG", metavar="FILE", help="A rig file, or `sim`.")]
+StoreOption = Annotated[Path, Option("--store", envvar="TURNRIG_STORE", metavar="DIR", help="The store's folder.")]
+JsonOption = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
+YesOption = Annotated[bool, Option("--yes", help="The object is in place; do not ask.")]
+CategoryOption = Annotated[str, Option(metavar="NAME", help="Such as car.")]
+InstanceOption = Annotated[int, Option(metavar="N", help="The object's number in its category.")]
+BackgroundOption = Annotated[int, Option(metavar="N", help="The number of the print that it stands on.")]
+CollectionOption = Annotated[str, Option(metavar="NAME", help="Grids with other angles need their own collection.")]
+PlanOption = Annotated[
+    str | None,
+    Option(metavar="FILE", help="A plan file, or paper, ilab-release or quick. Default: the collection's, else paper."),
+]
+
+FILTERS = {
+    "category": "Such as boat,bus.",
+    "instance": "Numbers and ranges, such as 1-20.",
+    "background": "Such as 0-6,9.",
+    "camera": "Positions on the arch, from 0.",
+    "rotation": "Indices of the collection's angles.",
+    "angle": "Degrees, such as 45,90.",
+    "light": "0 is all four lamps, 1-4 one lamp.",
+    "focus": "Indices of the collection's focus steps.",
+    "collection": "Such as main.",
+    "verdict": "passed (every check), or unverified, waived or accepted (any check).",
+    "check": "Makes --verdict look only at these checks, such as angle.",
+}
+
+
+def with_filters(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the FILTERS as options, in its `**filters`. One that is given twice has both values."""
+    own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[list[str] | None, Option(f"--{name}", metavar="LIST", help=text)],
+        )
+        for name, text in FILTERS.items()
+    ]
+
+    @functools.wraps(command)
+    def filtered(**arguments: object) -> None:
+        command(**arguments)
+
+    filtered.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    filtered.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *added)}
+    return filtered
+
+
+def report(as_json: bool, facts: Mapping[str, Any], text: str) -> None:
+    print(json.dumps(facts) if as_json else text)

@@ -1,0 +1,80 @@
+"""The person at the terminal: prompts, and a capture's progress. All of it goes to stderr."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from ingest.errors import InputError
+from rig.events import Event, Progress, Restart
+from rig.seams import Place, Prompt, SwitchByHand
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
+
+
+class Terminal:
+    def __init__(self, *, yes: bool = False) -> None:
+        self._yes = yes
+        self._bar: Bar | None = None
+        self._tenths = 0
+
+    def ask(self, prompt: Prompt) -> None:
+        if isinstance(prompt, SwitchByHand):
+            on = ", ".join(map(str, sorted(prompt.lamps)))
+            text = f"Switch on only lamp{'s' * (len(prompt.lamps) > 1)} {on}." if on else "Switch all lamps off."
+            self.input(f"{text} Then press Enter.", "Lamps that are switched by hand need one.")
+        elif not isinstance(prompt, Place):
+            where = "that far clockwise of facing camera 0" if prompt.angle_deg else "the object faces camera 0"
+            text = f"Turn the plate by hand to {prompt.angle_deg:g} degrees: {where}."
+            self.input(f"{text} Then press Enter.", "Run the same command in a terminal, or add --redo.")
+        elif not self._yes:
+            what = f"{prompt.category} {prompt.instance} on background {prompt.background}"
+            text = (
+                f"This grid is unfinished. Check that {what} is still on the table, and do not touch it."
+                if prompt.again
+                else f"Put {what}, at the table's centre and facing camera 0."
+            )
+            self.input(f"{text} Then press Enter.", "Add --yes to confirm that it is in place.")
+
+    def decide(self, question: Restart) -> bool:
+        text = (
+            f"The table does not show the scene of the unfinished grid of {question.key}. {question.why}\n"
+            "Shoot that grid again from its start? Its images stay until the new grid is whole. [y/N]"
+        )
+        remedy = "Add --redo to do that. If this is another object, give it its own --instance number."
+        return self.input(text, remedy).strip().lower() in ("y", "yes")
+
+    def input(self, text: str, remedy: str) -> str:
+        """`remedy` says what to do where there is no terminal."""
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise InputError(f"{text.removesuffix(' [y/N]')}\nThere is no terminal to ask at. {remedy}")
+        self.end_progress()
+        print(f"\a{text} ", end="", file=sys.stderr, flush=True)
+        answer = sys.stdin.readline()
+        if not answer:
+            raise KeyboardInterrupt
+        return answer
+
+    def show(self, event: Event) -> None:
+        if not isinstance(event, Progress):
+            print(f"{event.message} Trying again.", file=sys.stderr)
+        elif sys.stderr.isatty():
+            bar = self._bar or self._start_bar(event)
+            bar.update(bar.task_ids[0], completed=event.shot)
+        elif (tenths := 10 * event.shot // event.planned) != self._tenths:  # a log gets a line for each tenth
+            self._tenths = tenths
+            print(f"{event.key} [{'#' * tenths:.<10}] {event.shot}/{event.planned}", file=sys.stderr)
+
+    def _start_bar(self, event: Progress) -> "Bar":
+        from rich import progress
+        from rich.console import Console
+
+        columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+        self._bar = progress.Progress(*columns, console=Console(stderr=True), refresh_per_second=5)
+        self._bar.add_task(str(event.key), total=event.planned, completed=event.shot)
+        self._bar.start()
+        return self._bar
+
+    def end_progress(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar, self._tenths = None, 0
