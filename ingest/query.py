@@ -16,9 +16,11 @@ from ingest.errors import InputError
 from ingest.filters import Filters
 from ingest.indexing import cells_by_slot
 from ingest.names import Cell, GridKey
+from ingest.rows import Row
 from ingest.store import Store
 from ingest.tables import Collection, Image, Instance, Series
-from ingest.verdicts import Check, Doubt
+
+__all__ = ["Row", "Selection", "Status", "status"]
 
 
 @dataclass(frozen=True)
@@ -28,27 +30,6 @@ class Status:
     complete_grids: int
     instances: int
     origin: str | None
-
-
-class Row(NamedTuple):
-    """One image. Its paths are relative to the store."""
-
-    path: str
-    category: str
-    instance: int
-    background: int
-    camera: int
-    rotation: int
-    light: int
-    focus: int
-    angle_deg: float
-    sha256: str
-    collection: str
-    focus_steps: int
-    crop_path: str
-    brightness: float | None
-    sharpness: float | None
-    doubts: dict[Check, Doubt]
 
 
 class _Collection(NamedTuple):
@@ -181,5 +162,5 @@ def _rows(connection: Connection, match: _Match, slots: list[int]) -> Iterator[R
             key.path(cell, match.suffix, crop=True),
             None if brightness is None else brightness / 100,
             None if sharpness is None else sharpness / 100,
-            verdicts.unpack(doubts),
+            doubts=verdicts.unpack(doubts),
         )

@@ -1,0 +1,91 @@
+"""Runs the work of a bulk job, on this machine's threads or on a Dask cluster that shares its filesystem."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+from ingest.errors import InputError, TurnrigError
+
+CONNECT_LIMIT_S = 10.0
+NO_WORKER_LIMIT_S = 60.0
+_POLL_S = 2.0
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class Workers:
+    def __init__(self, executor: Executor, threads: Callable[[], int]) -> None:
+        self._executor = executor
+        self._threads = threads
+
+    def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+        """Results in the order of the items, which are drawn only a few ahead.
+
+        `work` runs again if its worker dies, so it must be repeatable. It must pickle, take absolute paths, and leave
+        the catalog to the caller.
+        """
+        running: deque[Future[_Result]] = deque()
+        room = 2 * self._threads() + 2
+        try:
+            for item in items:
+                running.append(self._executor.submit(work, item))
+                if len(running) >= room:
+                    yield self._result(running.popleft())
+            while running:
+                yield self._result(running.popleft())
+        finally:
+            for future in running:
+                future.cancel()
+
+    def _result(self, future: Future[_Result]) -> _Result:
+        seen = time.monotonic()
+        while not wait([future], _POLL_S).done and not future.cancelled():
+            if self._threads():
+                seen = time.monotonic()
+            elif time.monotonic() - seen > NO_WORKER_LIMIT_S:
+                future.cancel()
+                raise TurnrigError(
+                    f"The Dask cluster has had no worker for {NO_WORKER_LIMIT_S:g} s. "
+                    "Start one, then run the same command."
+                )
+        return future.result()
+
+
+@contextmanager
+def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
+    if scheduler is not None:
+        with _cluster(scheduler) as workers:
+            yield workers
+        return
+    # Threads suffice: reading, hashing and the image codecs all release the interpreter's lock.
+    threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with ThreadPoolExecutor(threads, thread_name_prefix="turnrig-job") as pool:
+        yield Workers(pool, lambda: threads)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Workers]:
+    from concurrent.futures import CancelledError
+
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'turnrig[cluster]'") from None
+    try:
+        client = distributed.Client(address, timeout=CONNECT_LIMIT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address!r}: {error}") from error
+
+    def threads() -> int:
+        return sum(client.nthreads().values()) if client.status == "running" else 0
+
+    try:
+        yield Workers(client.get_executor(pure=False), threads)
+    except (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError) as error:
+        raise TurnrigError(f"The Dask cluster at {address} gave up ({error!r}). Run the same command.") from error
+    finally:
+        client.close(timeout=CONNECT_LIMIT_S)

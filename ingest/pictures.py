@@ -1,0 +1,93 @@
+"""The RGB pixels of any catalogued image."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from ingest.errors import TurnrigError
+from ingest.rows import Row
+
+Pixels = NDArray[np.uint8]
+CROP_SIZE = 256
+MOST_PIXELS = 89_000_000  # an iLab mosaic has 86.5 million, and Pillow warns from 89.5
+MOSAIC_TILES = (44, 30)  # across and down
+FORMATS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP")
+
+
+class Unreadable(TurnrigError):
+    """Its text is the reason alone, without the file's name."""
+
+
+def load_pixels(root: Path, row: Row, *, crop: bool = False) -> Pixels:
+    """The frame, or the crop where there is no frame, as (height, width, 3).
+
+    With `crop` it is always 256x256: an image that has no crop gives its central square, scaled.
+    """
+    cropped = row.crop_path is not None and (crop or not row.has_frame)
+    path = root / (row.crop_path if cropped and row.crop_path else row.path)
+    try:
+        pixels = read_pixels(path, row.tile if cropped else None)
+    except Unreadable as error:
+        raise TurnrigError(f"{path} cannot be read: {error}. `turnrig verify` checks the store.") from error
+    if crop and pixels.shape[:2] != (CROP_SIZE, CROP_SIZE):
+        return np.array(ImageOps.fit(Image.fromarray(pixels), (CROP_SIZE, CROP_SIZE), Image.Resampling.BILINEAR))
+    return pixels
+
+
+def read_pixels(path: Path, tile: int | None = None) -> Pixels:
+    if tile is None:
+        return decode(path)
+    try:
+        changed_ns = path.stat().st_mtime_ns
+    except OSError as error:
+        raise Unreadable(error.strerror) from error
+    return tile_of(_mosaic(path, changed_ns), tile).copy()
+
+
+@lru_cache(maxsize=2)  # 260 MB each
+def _mosaic(path: Path, changed_ns: int) -> Pixels:
+    return decode(path)
+
+
+def tile_of(mosaic: Pixels, tile: int) -> Pixels:
+    across, down = MOSAIC_TILES
+    side = mosaic.shape[1] // across
+    if mosaic.shape[:2] != (down * side, across * side):
+        raise Unreadable(f"{mosaic.shape[1]}x{mosaic.shape[0]} pixels are not {across} x {down} square tiles")
+    top, left = (side * n for n in divmod(tile, across))
+    return mosaic[top : top + side, left : left + side]
+
+
+def decode(file: Path | IO[bytes]) -> Pixels:
+    """Upright by its EXIF tag, with 8 bits a channel, and over white where it is transparent."""
+    with opened(file) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it
+            return np.repeat((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8)[..., None], 3, axis=2)
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            return np.array(Image.alpha_composite(white, image.convert("RGBA")).convert("RGB"))
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+@contextmanager
+def opened(file: Path | IO[bytes]) -> Iterator[Image.Image]:
+    """Reads only the header. Whatever goes wrong, in the block too, raises Unreadable."""
+    too_large = Unreadable(f"it has more than {MOST_PIXELS:,} pixels")
+    try:
+        with Image.open(file, formats=FORMATS) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise too_large
+            yield image
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise too_large from None
+    except Image.UnidentifiedImageError:
+        raise Unreadable("it is no image") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise Unreadable(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
