@@ -18,6 +18,8 @@ FOCUS_STEP = 17
 _BLUR_A_STEP = 0.9  # pixels of a 960-wide frame
 _FULL_EXPOSURE_S = 0.0664  # what one lamp needs
 _INDEX_DEG = 100.0
+_USUAL_GAIN = 64  # and each as much again doubles the signal
+_LAMPS_K = 4000
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class World:
         self.clock = clock
         self.hands: list[tuple[float, float]] = []  # from when to when
         self.frame_width = 960
+        self.lens_travel_s = 0.4
         self._seed = settings.seed
         self._state = settings.state
         saved = _load(settings.state)
@@ -110,6 +113,8 @@ class World:
         exposure_s: float | None,
         lens: float,
         lens_still: bool,
+        gain: int = _USUAL_GAIN,
+        white_balance_k: int = _LAMPS_K,
     ) -> Snapshot:
         """With no `exposure_s` the camera sets its own."""
         middle_s = (from_s + to_s) / 2
@@ -120,15 +125,17 @@ class World:
         optics, bump = self.optics[camera], self._bumps[camera].at(middle_s)
         aim = optics.pose.aim_px
         in_view = any(begin <= middle_s < end for begin, end in self.hands)
+        exposure = exposure_s / _FULL_EXPOSURE_S * 2 ** (gain / _USUAL_GAIN - 1) if exposure_s else None
+        warmth = (white_balance_k / _LAMPS_K) ** 0.7  # a camera that expects bluer light makes a redder picture
         sight = Sight(
             pose=replace(optics.pose, aim_px=(aim[0] + bump[0], aim[1] + bump[1])),
             size=size,
             layout=layout,
             angle_deg=angle_deg if still else 15.0 * round(angle_deg / 15),  # few views, as each costs set-up
             lamps=lamps,
-            exposure=round(exposure_s / _FULL_EXPOSURE_S if exposure_s else 1 / max(sum(lamps), 0.1), 4),
+            exposure=round(exposure or 1 / max(sum(lamps), 0.1), 4),
             defocus=round(abs(lens - optics.sharpest) / FOCUS_STEP * _BLUR_A_STEP, 2),
-            tint=optics.tint,
+            tint=(optics.tint[0] * warmth, optics.tint[1], optics.tint[2] / warmth),
             hand=int(middle_s * 2) if in_view else None,
             seed=self._seed,
         )

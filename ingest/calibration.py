@@ -1,0 +1,130 @@
+"""What `turnrig calibrate` measured of a rig, and the camera pose that it gives each image.
+
+The table's frame has its origin where the axis meets the plate, z up along the axis, and x towards camera 0. The
+object's frame turns with the table, and is the table's at angle 0. A camera's frame is OpenCV's: x right, y down and
+z ahead, with pixel centres on whole numbers. Lengths are millimetres.
+"""
+
+import hashlib
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ConfigDict
+
+from ingest.records import FORMAT, Origin, Record
+from ingest.store import RecordDamaged, Store
+
+CATEGORY = "calibration"  # the grids that show the board
+_REACH = 0.7  # of an object's longest side: how far from the table's centre its corners can be, with a margin
+
+Matrix = NDArray[np.float64]
+Vector = tuple[float, float, float]
+
+
+class Intrinsics(NamedTuple):
+    matrix: Matrix  # 3x3
+    distortion: tuple[float, float, float, float, float]  # OpenCV's k1, k2, p1, p2, k3
+
+
+class Geometry(Record):
+    """One camera at its base focus, as the board showed it."""
+
+    size: tuple[int, int]  # of the frames that the pixels below count in
+    focal_px: float
+    principal_px: tuple[float, float]
+    radial: tuple[float, float]  # k1, k2
+    rotation: tuple[Vector, Vector, Vector]  # rows of the matrix from the table's frame to the camera's
+    position_mm: Vector  # in the table's frame
+    error_px: float  # root mean square, of the board's corners
+
+    @property
+    def distance_mm(self) -> float:
+        return math.hypot(*self.position_mm)
+
+    @property
+    def elevation_deg(self) -> float:
+        """Along the arch: 0 is level on camera 0's side, 90 overhead, and 180 level on the far side."""
+        x, y, z = self.position_mm
+        return math.degrees(math.atan2(z, math.copysign(math.hypot(x, y), x)))
+
+    def intrinsics(self, size: tuple[int, int]) -> Intrinsics | None:
+        """None for frames of another shape, which a webcam cuts from its sensor in a way of its own."""
+        if size[0] * self.size[1] != size[1] * self.size[0]:
+            return None
+        scale = size[0] / self.size[0]
+        focal, (x, y) = self.focal_px * scale, ((at + 0.5) * scale - 0.5 for at in self.principal_px)
+        return Intrinsics(np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]]), (*self.radial, 0.0, 0.0, 0.0))
+
+    def pose(self, angle_deg: float) -> Matrix:
+        """The 4x4 matrix from the object's frame to the camera's, with the table turned clockwise by this much."""
+        cos, sin = math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg))
+        pose = np.eye(4)
+        pose[:3, :3] = np.array(self.rotation) @ [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]
+        pose[:3, 3] = -np.array(self.rotation) @ self.position_mm
+        return pose
+
+
+class CameraCalibration(Record):
+    """A control is None where the camera lacks it, or the rig file sets it."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    device: str
+    focus: int | None = None
+    exposure: tuple[int, int, int, int, int] | None = None
+    gain: int | None = None
+    white_balance_k: int | None = None
+    crop_centre: tuple[float, float] | None = None  # where it sees the table's axis, in shares of the frame
+    geometry: Geometry | None = None
+    shading: tuple[bytes, ...] = ()  # a small PNG for each lamp: its share of the light, whatever lies on the table
+
+
+class Calibration(Record):
+    format: int = FORMAT
+    origin: Origin
+    lamps: int  # how many the rig had
+    cameras: tuple[CameraCalibration, ...]  # in arch order
+    timing: dict[str, float] = {}  # the keys of the rig file's [timing] that were measured
+
+    @property
+    def name(self) -> str:
+        """From its content. Defaults are left out, so that a field added later renames nothing."""
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12]
+
+    def geometry(self, camera: int) -> Geometry | None:
+        return self.cameras[camera].geometry if 0 <= camera < len(self.cameras) else None
+
+    def crop_side(self, size_mm: float) -> float | None:
+        """The share of the frame's height that holds an object this long, in every camera. None without the board."""
+        reach = _REACH * size_mm
+        sides = [
+            2 * seen.focal_px / seen.size[1] * math.tan(math.asin(min(reach / seen.distance_mm, 0.99)))
+            for camera in self.cameras
+            if (seen := camera.geometry)
+        ]
+        return round(min(max(sides), 1.0), 4) if sides else None
+
+
+def calibration_path(store: Store, name: str) -> Path:
+    return store.root / f"meta/calibrations/{name}.json"
+
+
+def read_calibration(store: Store, name: str) -> Calibration | None:
+    """None if the store lacks it."""
+    path = calibration_path(store, name)
+    calibration = store.read(Calibration, path)
+    if calibration and calibration.name != name:
+        raise RecordDamaged(f"{path} is damaged: it is not the calibration that it is named for. Copy it in again.")
+    return calibration
+
+
+def keep_calibration(store: Store, calibration: Calibration) -> str:
+    """Copy it into a store, over a damaged copy too. Returns its name."""
+    path = calibration_path(store, calibration.name)
+    with store.lock():
+        if not path.is_file() or path.read_bytes() != calibration.model_dump_json().encode():
+            store.write(path, calibration)
+    return calibration.name
