@@ -1,63 +1,86 @@
 """The simulated bench: the world, the devices on it, and how programs find them."""
 
 import errno
+import math
 import os
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hardware_sim.camera import UvcCamera
 from hardware_sim.clock import SimClock
 from hardware_sim.faults import Faults
 from hardware_sim.grbl import GrblFirmware
+from hardware_sim.lamps import LAMPS
 from hardware_sim.relays import LcusBoard, NumatoBoard
 from hardware_sim.sensor import Sensor
 from hardware_sim.serial_line import SerialLine
 from hardware_sim.settings import CAMERAS, SimSettings
+from hardware_sim.wiring import LAMPS_PORT, TURNTABLE_PORT, as_described, by_chance, camera_name
 from hardware_sim.world import FOCUS_STEP, World
 from rig.seams import Bench, Listed, SerialPort, VideoDevice
 
-_TURNTABLE = "/dev/serial/by-id/usb-Simulated_Uno-if00"
-_LAMPS = "/dev/serial/by-path/simulated-usb-0:2:1.0-port0"
+_SERIAL_DEVICES = {
+    "turntable": ("Simulated Arduino Uno", "2341:0043"),
+    "lcus": ("Simulated USB Serial", "1a86:7523"),
+    "numato": ("Simulated Numato Lab USB Relay", "2a19:0c01"),
+    "stranger": ("Simulated 3D printer", None),
+}
 
 
-def _camera_name(number: int) -> str:
-    return f"/dev/v4l/by-id/usb-046d_0821_SIM{0x9E37 * (number + 1) % 0x10000:04X}-video-index0"
+class Stranger:
+    """A serial device that is no part of the rig. It keeps what it is sent."""
+
+    baud = None
+    next_event_s = math.inf
+
+    def __init__(self) -> None:
+        self.heard = b""
+
+    def connect(self, send: Callable[[bytes], None]) -> None:
+        pass
+
+    def receive(self, data: bytes, timed: bool) -> None:
+        self.heard += data
 
 
 def with_devices(tables: Mapping[str, Any]) -> dict[str, Any]:
     """A rig file's tables, with the paper's devices wherever it names none."""
     filled = {"turntable": {}, "lamps": {}, "cameras": [{}] * CAMERAS, **tables}
-    for name, port in (("turntable", _TURNTABLE), ("lamps", _LAMPS)):
-        if isinstance(filled[name], dict):
+    for name, port in (("turntable", TURNTABLE_PORT), ("lamps", LAMPS_PORT)):
+        if isinstance(filled[name], dict) and str(filled[name].get("driver")).strip().lower() != "manual":
             filled[name] = {"port": port, **filled[name]}
     if isinstance(filled["cameras"], list):
         filled["cameras"] = [
-            {"device": _camera_name(number), **camera} if isinstance(camera, dict) else camera
+            {"device": camera_name(number), **camera} if isinstance(camera, dict) else camera
             for number, camera in enumerate(filled["cameras"])
         ]
     return filled
 
 
 class SimBench:
-    """Its devices have the names and kinds that the rig file's `tables` give them. Raises ValueError for bad ones."""
+    """Without `sim.parts`, its devices are as the rig file's `tables` have them. Raises ValueError for bad ones."""
 
     def __init__(self, settings: SimSettings, tables: Mapping[str, Any]) -> None:
-        turntable, lamps, cameras = tables["turntable"], tables["lamps"], tables["cameras"]
-        if len(cameras) > CAMERAS:
-            raise ValueError(f"the simulated arch holds {CAMERAS} cameras, not {len(cameras)}")
+        self.wiring = wiring = by_chance(settings.parts, settings.seed) if settings.parts else as_described(tables)
         self.clock = clock = SimClock(real=settings.clock == "real")
-        self.world = World(clock, settings, turntable["steps_per_turn"], turntable["index"], turntable["reverse"])
+        self.world = World(clock, settings, wiring.steps_per_turn, wiring.index, wiring.reverse)
+        for lamp in LAMPS[wiring.lamps :]:
+            self.world.lamps.fail(lamp, -math.inf, math.inf, stuck_on=False)
         self.firmware = GrblFirmware(clock, self.world.table, settings.firmware)
-        board = (NumatoBoard if lamps["driver"] == "numato" else LcusBoard)(clock, self.world.lamps)
+        board = (NumatoBoard if wiring.board == "numato" else LcusBoard)(clock, self.world.lamps, wiring.relays)
+        self.stranger = Stranger()
         self.lines = {
             "turntable": SerialLine(clock, self.firmware, settings.seed),
             "lamps": SerialLine(clock, board, settings.seed + 1),
+            "stranger": SerialLine(clock, self.stranger),
         }
         sensor, bus = Sensor(settings), set[int]()
-        self.cameras = [UvcCamera(number, self.world, sensor, settings, bus) for number in range(len(cameras))]
-        self._ports = {turntable["port"]: self.lines["turntable"], lamps["port"]: self.lines["lamps"]}
-        self._names = {table["device"]: camera for table, camera in zip(cameras, self.cameras, strict=True)}
+        self.cameras = [UvcCamera(number, self.world, sensor, settings, bus) for number in range(len(wiring.cameras))]
+        self._ports = {name: self.lines[role] for role, name in wiring.ports.items()}
+        self._names = dict(zip(wiring.cameras, self.cameras, strict=True))
+        self._listed = [camera["device"] for camera in tables["cameras"]]
+        self._seed = settings.seed
         # Each camera also has a metadata node, and the numbers follow the order of plugging in.
         order = random.Random(settings.seed).sample(self.cameras, len(self.cameras))
         self._nodes = {f"/dev/video{2 * n}": camera for n, camera in enumerate(order)}
@@ -70,17 +93,20 @@ class SimBench:
         return Bench(self.clock, self, self.world, "simulated")
 
     def factory_settings(self) -> Sequence[dict[str, object]]:
-        """For each camera, what a careful person would have put in the rig file."""
-        return [
+        """For each camera of the rig file, what a careful person would have put there."""
+        settings: list[dict[str, object]] = [
             {
                 "focus": round(optics.sharpest / FOCUS_STEP) * FOCUS_STEP,
                 "crop_centre": (0.5 + optics.pose.aim_px[0] / 960, 0.5 + optics.pose.aim_px[1] / 720),
             }
-            for optics in self.world.optics[: len(self.cameras)]
+            for optics in self.world.optics
         ]
+        return [settings[self._names[name].number] if name in self._names else {} for name in self._listed]
 
     def serial_ports(self) -> list[Listed]:
-        return [Listed(name, "Simulated serial board") for name, line in self._ports.items() if line.plugged]
+        kinds = _SERIAL_DEVICES | {"lamps": _SERIAL_DEVICES.get(self.wiring.board, _SERIAL_DEVICES["lcus"])}
+        ports = [Listed(name, *kinds[role]) for role, name in self.wiring.ports.items() if self.lines[role].plugged]
+        return random.Random(self._seed).sample(ports, len(ports))
 
     def video_devices(self) -> list[Listed]:
         names = {camera: name for name, camera in self._names.items()}

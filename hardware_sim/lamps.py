@@ -29,7 +29,7 @@ class _Failure(NamedTuple):
 
 
 class LampBank:
-    """Lamp n hangs on relay n."""
+    """Relays go by the number of their lamp here; a board knows which of its own that is."""
 
     def __init__(self, lit: frozenset[int] = frozenset()) -> None:
         self.relays = frozenset(lit)

@@ -1,8 +1,8 @@
-"""Four-relay USB boards, byte by byte. Opening or closing the port leaves the relays as they are."""
+"""USB relay boards, byte by byte. Opening or closing the port leaves the relays as they are."""
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from hardware_sim.clock import SimClock
 from hardware_sim.lamps import LAMPS, LampBank
@@ -16,9 +16,10 @@ class LcusBoard:
     next_event_s = math.inf
     _DEAF_S = 0.010
 
-    def __init__(self, clock: SimClock, lamps: LampBank) -> None:
+    def __init__(self, clock: SimClock, lamps: LampBank, relays: Sequence[int] = LAMPS) -> None:
         self._clock = clock
         self._lamps = lamps
+        self._lamp_on = dict(zip(relays, LAMPS, strict=True))  # by relay
         self._window = b""
         self._last_frame_s = -math.inf
 
@@ -34,8 +35,8 @@ class LcusBoard:
             ended_s = now - (len(data) - count) * byte_s
             quiet_s = ended_s - 4 * byte_s - self._last_frame_s
             self._window, self._last_frame_s = b"", ended_s
-            if frame[2] in (0, 1) and (not timed or quiet_s > self._DEAF_S - 1e-9):
-                self._lamps.set_relay(now, frame[1], frame[2] == 1)
+            if frame[1] in self._lamp_on and frame[2] in (0, 1) and (not timed or quiet_s > self._DEAF_S - 1e-9):
+                self._lamps.set_relay(now, self._lamp_on[frame[1]], frame[2] == 1)
 
 
 class NumatoBoard:
@@ -44,10 +45,11 @@ class NumatoBoard:
     baud = None
     next_event_s = math.inf
 
-    def __init__(self, clock: SimClock, lamps: LampBank) -> None:
+    def __init__(self, clock: SimClock, lamps: LampBank, relays: Sequence[int] = LAMPS) -> None:
         self.newline = b"\n\r"  # some boards have it the other way round
         self._clock = clock
         self._lamps = lamps
+        self._lamp_on = dict(zip(relays, LAMPS, strict=True))  # by relay
         self._line = b""
         self._send: Callable[[bytes], None] = lambda data: None
 
@@ -67,9 +69,9 @@ class NumatoBoard:
         if line == b"ver":
             return b"00000001"
         command = re.fullmatch(rb"relay (on|off|read) (\d)", line)
-        if command is None or (relay := int(command[2]) + 1) not in LAMPS:
+        if command is None or (lamp := self._lamp_on.get(int(command[2]) + 1)) is None:
             return b""
         if command[1] == b"read":
-            return b"on" if relay in self._lamps.relays else b"off"
-        self._lamps.set_relay(self._clock.now(), relay, command[1] == b"on")
+            return b"on" if lamp in self._lamps.relays else b"off"
+        self._lamps.set_relay(self._clock.now(), lamp, command[1] == b"on")
         return b""

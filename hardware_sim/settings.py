@@ -60,8 +60,17 @@ class Fault(_Table):
         return self.at_s + (self.lasts_s or math.inf)
 
 
+class Parts(_Table):
+    """A bench that is wired as its seed has it, whatever the rest of the rig file says."""
+
+    cameras: int = Field(default=CAMERAS, ge=1, le=CAMERAS)
+    lamps: int = Field(default=4, ge=1, le=4)
+    board: Literal["lcus", "numato"] = "lcus"
+
+
 class SimSettings(_Table):
     seed: int = 0
+    parts: Parts | None = None  # left out, the bench is wired as the rig file says
     clock: Literal["virtual", "real"] = "virtual"
     cameras_per_bus: int = Field(CAMERAS, ge=1)
     full_bus: Literal["refuses", "silent"] = "refuses"  # one stream too many fails, or starts and sends nothing

@@ -1,0 +1,57 @@
+"""What is plugged in where: as a rig file says, or as chance has it on a bench that nobody has set up yet."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hardware_sim.lamps import LAMPS
+from hardware_sim.settings import CAMERAS, Parts
+
+TURNTABLE_PORT = "/dev/serial/by-id/usb-Simulated_Uno-if00"
+LAMPS_PORT = "/dev/serial/by-path/simulated-usb-0:2:1.0-port0"
+STRANGER_PORT = "/dev/serial/by-id/usb-Simulated_3D_Printer-if00"
+
+
+def camera_name(number: int) -> str:
+    return f"/dev/v4l/by-id/usb-046d_0821_SIM{0x9E37 * (number + 1) % 0x10000:04X}-video-index0"
+
+
+@dataclass(frozen=True)
+class Wiring:
+    cameras: tuple[str, ...]  # their names, in arch order
+    ports: Mapping[str, str]  # the names of "turntable", "lamps" and "stranger", where there is one
+    board: str
+    relays: tuple[int, ...] = LAMPS  # the relay of each lamp
+    lamps: int = len(LAMPS)  # how many have a bulb
+    steps_per_turn: int = 3200
+    index: bool = True
+    reverse: bool = False
+
+
+def as_described(tables: Mapping[str, Any]) -> Wiring:
+    """The bench for which a rig file is right."""
+    turntable, lamps, cameras = tables["turntable"], tables["lamps"], tables["cameras"]
+    if len(cameras) > CAMERAS:
+        raise ValueError(f"the simulated arch holds {CAMERAS} cameras, not {len(cameras)}")
+    return Wiring(
+        cameras=tuple(camera["device"] for camera in cameras),
+        ports={name: tables[name]["port"] for name in ("turntable", "lamps") if tables[name]["port"]},
+        board=lamps["driver"],
+        relays=(*lamps["relays"], *(relay for relay in LAMPS if relay not in lamps["relays"]))[: len(LAMPS)],
+        steps_per_turn=turntable["steps_per_turn"],
+        index=turntable["index"],
+        reverse=turntable["reverse"],
+    )
+
+
+def by_chance(parts: Parts, seed: int) -> Wiring:
+    draw = random.Random(f"{seed} wiring")
+    return Wiring(
+        relays=tuple(draw.sample(LAMPS, len(LAMPS))),
+        reverse=draw.random() < 0.5,
+        cameras=tuple(map(camera_name, draw.sample(range(parts.cameras), parts.cameras))),
+        ports={"turntable": TURNTABLE_PORT, "lamps": LAMPS_PORT, "stranger": STRANGER_PORT},
+        board=parts.board,
+        lamps=parts.lamps,
+    )
