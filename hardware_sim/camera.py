@@ -16,7 +16,6 @@ from hardware_sim.world import FOCUS_STEP, Snapshot, World
 from rig.seams import ControlRange, Mode, PixelFormat
 
 STREAM_START_S = 1.5
-LENS_TRAVEL_S = 0.4
 BUFFERS = 4
 _DARK_FRAMES = 3
 _READOUT, _TRANSFER = 0.9, 0.98  # of a frame period
@@ -24,6 +23,7 @@ _SIZES = [(160, 120), (320, 240), (640, 480), (800, 600), (960, 720), (1280, 720
 _RATES = (15.0, 10.0, 7.5, 5.0)
 
 _FOCUS, _AUTOFOCUS, _EXPOSURE, _EXPOSURE_MODE = 0x009A090A, 0x009A090C, 0x009A0902, 0x009A0901
+_GAIN, _WHITE_BALANCE = 0x00980913, 0x0098091A
 _CONTROLS = {
     _FOCUS: ControlRange(0, 255, FOCUS_STEP, 68),
     _AUTOFOCUS: ControlRange(0, 1, 1, 1),
@@ -31,8 +31,8 @@ _CONTROLS = {
     _EXPOSURE_MODE: ControlRange(0, 3, 1, 3),
     0x009A0903: ControlRange(0, 1, 1, 1),  # the frame rate may sag
     0x0098090C: ControlRange(0, 1, 1, 1),  # automatic white balance
-    0x0098091A: ControlRange(2800, 6500, 1, 4000),  # white balance
-    0x00980913: ControlRange(0, 255, 1, 64),  # gain
+    _WHITE_BALANCE: ControlRange(2800, 6500, 1, 4000),
+    _GAIN: ControlRange(0, 255, 1, 64),
     0x00980918: ControlRange(0, 2, 1, 2),  # mains frequency
 }
 
@@ -41,9 +41,10 @@ class _Travel(NamedTuple):
     from_s: float
     start: float
     end: float
+    takes_s: float = 1
 
     def at(self, t: float) -> float:
-        return self.start + (self.end - self.start) * min(max((t - self.from_s) / LENS_TRAVEL_S, 0), 1)
+        return self.start + (self.end - self.start) * min(max((t - self.from_s) / self.takes_s, 0), 1)
 
 
 class UvcCamera:
@@ -74,7 +75,7 @@ class UvcCamera:
         self.plugged, self.handle = False, None
         self.bus.discard(self.number)
         self.values = {control: span.default for control, span in _CONTROLS.items()}
-        self.lens.add(now, _Travel(now, self.lens.at(now).at(now), 68))
+        self.lens.add(now, _Travel(now, self.lens.at(now).at(now), 68, self.world.lens_travel_s))
         self.exposure.add(now, (now, None))
 
     def fault(self, kind: str, t: float) -> Fault | None:
@@ -89,7 +90,7 @@ class UvcCamera:
         value = self.values[control] = span.minimum + (value - span.minimum + span.step // 2) // span.step * span.step
         if control == _FOCUS and awake and not self.values[_AUTOFOCUS] and not self.fault("focus_stuck", now):
             if value != (travel := self.lens.at(now)).end:
-                self.lens.add(now, _Travel(now, travel.at(now), value))
+                self.lens.add(now, _Travel(now, travel.at(now), value, self.world.lens_travel_s))
         elif control == _EXPOSURE and self.values[_EXPOSURE_MODE] == 1:
             self.exposure.add(now, (now, value * 1e-4))
 
@@ -101,9 +102,11 @@ class UvcCamera:
         exposure_s = exposure_s and min(exposure_s, period_s)
         from_s = read_s - (exposure_s or period_s)
         travel = self.lens.at(stamp_s)
-        rested = travel.from_s + LENS_TRAVEL_S <= from_s and not dark
+        rested = travel.from_s + travel.takes_s <= from_s and not dark
         lens = travel.at((from_s + stamp_s) / 2)
-        return self.world.snapshot(self.number, mode[1:3], from_s, stamp_s, 1e-5 if dark else exposure_s, lens, rested)
+        sensor = {"gain": self.values[_GAIN], "white_balance_k": self.values[_WHITE_BALANCE]}
+        exposure_s = 1e-5 if dark else exposure_s
+        return self.world.snapshot(self.number, mode[1:3], from_s, stamp_s, exposure_s, lens, rested, **sensor)
 
 
 @dataclass(slots=True)

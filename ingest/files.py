@@ -14,6 +14,8 @@ class Files:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+            if sys.platform == "linux":  # or gigabytes that nobody reads would push all else out of the cache
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def rename(self, source: Path, target: Path) -> None:
         source.replace(target)

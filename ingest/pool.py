@@ -16,6 +16,9 @@ class BoundedPool(ThreadPoolExecutor):
         workers = min(2 * (os.cpu_count() or 1) + 2, 12)
         super().__init__(workers, thread_name_prefix="turnrig-pool")
         self._room = threading.Semaphore(workers + waiting)
+        # Once a block this large is freed, glibc keeps smaller ones for reuse (mallopt(3), M_MMAP_THRESHOLD). Otherwise
+        # it maps and zeroes new pages for every frame, which is a fifth of a capture's CPU time.
+        bytes(30 << 20)
 
     def submit(self, fn: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> Future[_T]:
         """Blocks while the queue is full."""

@@ -1,31 +1,30 @@
 """An open rig: its devices, connected when first needed and again after a failure."""
 
-import errno
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Self, TypeVar
+from typing import Self
 
+from ingest.axes import LIGHTS
+from ingest.calibration import Calibration
 from ingest.errors import InputError, Problems
 from rig.devices import Camera, DeviceError, Lamps, Turntable
 from rig.drivers.camera import Webcam
-from rig.drivers.grbl import GrblTurntable
-from rig.drivers.relays import LcusLamps, NumatoLamps
+from rig.drivers.opening import open_lamps, open_turntable, open_video
 from rig.plan import Plan
-from rig.seams import Bench, Listed
+from rig.seams import Bench
 from rig.settings import RigSettings
-
-_T = TypeVar("_T")
 
 
 class Rig:
     """It outlives a capture, so that the next one finds its devices open. Leaving `with` switches the lamps off."""
 
-    def __init__(self, bench: Bench, settings: RigSettings) -> None:
+    def __init__(self, bench: Bench, settings: RigSettings, calibration: Calibration | None = None) -> None:
         self.bench = bench
         self.settings = settings
+        self.calibration = calibration
         self.clock = bench.clock
         self.stop_requested = threading.Event()  # any thread may set it; every wait hears it
         self.cameras: dict[int, Camera] = {}  # those that are connected
@@ -61,6 +60,26 @@ class Rig:
                     problems.add(str(error))
         problems.raise_any()
 
+    def fullest_plan(self) -> Plan:
+        """The paper's plan, less the cameras, lamps and focus control that this rig lacks."""
+        paper = Plan()
+        lights = [sorted(lamps) for lamps in dict.fromkeys(lamps & self.all_lamps for lamps in LIGHTS[:5]) if lamps]
+        cameras = range(len(self.settings.cameras)) or paper.cameras
+        plan = Plan.model_validate({"cameras": list(cameras), "lights": lights or paper.lights})
+        try:
+            self.connect(plan.model_copy(update={"focus_steps": (0,)}), plan.cameras, table=False, lamps=None)
+        except InputError:
+            return plan  # the job's own `connect` reports it, with everything else
+        return plan if all(self.camera(n).can_focus(0) for n in plan.cameras) else self.plan
+
+    @property
+    def manual_table(self) -> bool:
+        return bool(self.settings.turntable and self.settings.turntable.driver == "manual")
+
+    @property
+    def manual_lamps(self) -> bool:
+        return bool(self.settings.lamps and self.settings.lamps.driver == "manual")
+
     @property
     def all_lamps(self) -> frozenset[int]:
         return frozenset(range(1, len(self.settings.lamps.relays) + 1) if self.settings.lamps else ())
@@ -73,21 +92,14 @@ class Rig:
         if self._table is None:
             if (settings := self.settings.turntable) is None:
                 raise InputError("The rig file has no [turntable].")
-            discovery = self.bench.discovery
-            opener = partial(discovery.open_serial, settings.port, settings.baud)
-            port = _opened(f"The turntable ({settings.port})", opener, discovery.serial_ports, "dialout")
-            self._table = GrblTurntable(port, self.clock, settings)
+            self._table = open_turntable(self.bench, settings)
         return self._table
 
     def lamps(self) -> Lamps:
         if self._lamps is None:
             if (settings := self.settings.lamps) is None:
                 raise InputError("The rig file has no [lamps].")
-            discovery = self.bench.discovery
-            driver = LcusLamps if settings.driver == "lcus" else NumatoLamps
-            opener = partial(discovery.open_serial, settings.port, driver.BAUD)
-            port = _opened(f"The lamp board ({settings.port})", opener, discovery.serial_ports, "dialout")
-            self._lamps = driver(port, self.clock, settings)
+            self._lamps = open_lamps(self.bench, settings)
         return self._lamps
 
     def camera(self, number: int) -> Camera:
@@ -97,9 +109,7 @@ class Rig:
                     f"The rig file has {len(self.settings.cameras)} [[cameras]], counted from 0, and so not all of "
                     "those asked for. Add them, or list fewer under `cameras` in a plan."
                 )
-            device, discovery = self.settings.cameras[number].device, self.bench.discovery
-            opener = partial(discovery.open_video, device)
-            video = _opened(f"Camera {number} ({device})", opener, discovery.video_devices, "video")
+            video = open_video(self.bench, number, self.settings.cameras[number])
             self.cameras[number] = Webcam(video, self.clock, number, self.settings, self.plan)
         return self.cameras[number]
 
@@ -134,22 +144,6 @@ class Rig:
             lamps, self._lamps = self._lamps, None
             if lamps:
                 lamps.close()
-
-
-def _opened(name: str, opener: Callable[[], _T], listing: Callable[[], list[Listed]], group: str) -> _T:
-    try:
-        return opener()
-    except OSError as error:
-        if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
-            there = ", ".join(found.name for found in listing()[:4]) or "none"
-            why = f"is not there. Check its cable and the rig file. Connected devices of its kind include: {there}"
-        elif error.errno in (errno.EACCES, errno.EPERM):
-            why = f"may not be opened: permission denied. Add yourself to the group `{group}`, and log in again"
-        elif error.errno == errno.EBUSY:
-            why = "is in use by another program, such as another capture"
-        else:
-            why = f"cannot be opened: {error.strerror or error}"
-        raise DeviceError(f"{name} {why}.") from error
 
 
 @contextmanager

@@ -60,6 +60,7 @@ class Frame:
     mode: Mode
     exposure_s: float | None  # None where the camera does not let it be set
     read: Callable[[], bytes]
+    began_s: float  # its exposure began no earlier than this
 
 
 class Camera(Protocol):

@@ -19,7 +19,14 @@ class Retrying:
     message: str
 
 
-Event = Progress | Retrying
+@dataclass(frozen=True)
+class RigFree:
+    """The grid is shot and checked, and hands may go in. Its last images are still being written."""
+
+    key: GridKey
+
+
+Event = Progress | Retrying | RigFree
 Listener = Callable[[Event], None]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
 
 from ingest.axes import LIGHTS
 from ingest.names import Cell, GridKey
@@ -12,7 +13,7 @@ from ingest.writer import GridWriter
 from rig.checks.angle import check_turn
 from rig.checks.result import Result
 from rig.connections import Rig
-from rig.events import Listener, Progress, Retrying
+from rig.events import Listener, Progress, Retrying, RigFree
 from rig.judge import SHARED, UNJUDGED, Results, judge_camera, share, troubles
 from rig.plan import Plan
 from rig.references import Reference
@@ -92,8 +93,10 @@ class GridRun:
                 except Trouble as trouble:
                     self._recover(trouble)
         finally:
-            with suppress(Trouble):
-                self._shooter.switch(frozenset())
+            if not self._rig.manual_lamps:
+                with suppress(Trouble):
+                    self._shooter.switch(frozenset())
+        self._listen(RigFree(self._writer.manifest.key))
 
     def _step(self) -> None:
         home = self._watch.reference(HOME_DEG)
@@ -144,7 +147,9 @@ class GridRun:
 
         # Until home is on record, nothing could tell whether the table came back to it.
         at_home = angle_deg == HOME_DEG
-        sweep = self._sweeper.sweep(angle_deg, cameras, self._recipe, cell_of, None if at_home else then_deg)
+        recipe = replace(self._recipe, dark=False) if self._rig.manual_lamps and not at_home else self._recipe
+        early = None if at_home or self._rig.manual_table else then_deg
+        sweep = self._sweeper.sweep(angle_deg, cameras, recipe, cell_of, early)
         results, suspect = self._judge(sweep, storing={cell.camera for cell in missing})
         found = troubles(sweep, results, self._rig.settings)
         good = results.keys() - {camera for trouble in found for camera in trouble.cameras}
@@ -170,8 +175,9 @@ class GridRun:
 
     def _judge(self, sweep: Sweep, storing: set[int]) -> tuple[dict[int, Results], bool]:
         """Each camera's results, and whether an audit must pass before they count."""
+        flat = self._writer.manifest.key.category == "calibration"
         cameras = [] if sweep.trouble else [number for number in sweep.shots if number not in sweep.failed]
-        results = {n: judge_camera(sweep, n, self._waived, stored=n in storing) for n in cameras}
+        results = {n: judge_camera(sweep, n, self._waived, stored=n in storing, flat=flat) for n in cameras}
         share(results, "dark")
         home = self._watch.reference(HOME_DEG)
         suspect = sweep.angle_deg == HOME_DEG and bool(home.thumbs)
@@ -227,8 +233,8 @@ class GridRun:
 
     def _audit(self, held: dict[int, Results] | None = None) -> None:
         """Raises if the scene has changed. `held` are results that wait for the outcome."""
-        if {"object", "aim", "angle"} <= self._waived:
-            return
+        if {"object", "aim", "angle"} <= self._waived or self._rig.manual_table:
+            return  # no hand brings the table back closely enough to compare pictures
         writer = self._writer
         cameras = {
             *self._plan.cameras,

@@ -22,17 +22,18 @@ Results = dict[Check, Result]
 UNJUDGED: Results = {check: Result(check, "unverified") for check in CHECKS}
 
 
-def judge_camera(sweep: Sweep, camera: int, waived: Collection[Check], *, stored: bool) -> Results:
-    """`stored` is false for an overhead camera that only watches the table, whose lens does not matter."""
+def judge_camera(sweep: Sweep, camera: int, waived: Collection[Check], *, stored: bool, flat: bool = False) -> Results:
+    """`stored` is false for an overhead camera that only watches the table, whose lens does not matter. A `flat`
+    object casts no shadow to be seen by."""
     results = dict(UNJUDGED)
-    for result in _run(sweep, camera, waived, stored):
+    for result in _run(sweep, camera, waived, stored, flat):
         # Whether the object has stayed put is known only when the table comes round again.
         moot = result.check == "object" and not result.failed
         results[result.check] = Result("object", "unverified", result.figure) if moot else result
     return results | {check: Result(check, "waived") for check in waived}
 
 
-def _run(sweep: Sweep, camera: int, waived: Collection[Check], stored: bool) -> Iterator[Result]:
+def _run(sweep: Sweep, camera: int, waived: Collection[Check], stored: bool, flat: bool) -> Iterator[Result]:
     looks = sweep.looks.get(camera, [])
     yield Result("fresh", "passed")  # or the driver would not have handed them over
     if not _enough_looks(sweep, camera):
@@ -53,7 +54,7 @@ def _run(sweep: Sweep, camera: int, waived: Collection[Check], stored: bool) -> 
         yield light
     if not {"light", "clear"} <= set(waived) and not (light and light.failed):
         yield from check_repeats(looks, gain_matters="light" not in waived)
-    if "object" not in waived and stored:
+    if "object" not in waived and stored and not flat:
         yield check_presence(looks)
     if "focus" not in waived and stored:
         yield check_focus(looks, sweep.lens_before.get(camera))

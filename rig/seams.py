@@ -138,7 +138,14 @@ class SwitchByHand:
     lamps: frozenset[int]
 
 
-Prompt = Place | TurnByHand | SwitchByHand
+@dataclass(frozen=True)
+class PlaceSheet:
+    """Put a sheet for calibration on the table: any page of black print on white paper, or the board."""
+
+    sheet: Literal["page", "board", "tilted board"]
+
+
+Prompt = Place | PlaceSheet | TurnByHand | SwitchByHand
 
 
 class Operator(Protocol):

@@ -1,8 +1,8 @@
 """The rig file: which devices there are, where, and how they are set."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from ingest.axes import LIGHTS
 from ingest.verdicts import Check
@@ -14,9 +14,26 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-class TurntableSettings(Table):
-    driver: Literal["grbl"] = "grbl"
-    port: str
+_Driver = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+
+
+class _Device(Table):
+    driver: _Driver
+    options: dict[str, Any] = {}  # for a driver from another package
+
+
+class _SerialDevice(_Device):
+    port: str | None = None
+
+    @model_validator(mode="after")
+    def _has_its_port(self) -> Self:
+        if self.driver in ("grbl", "lcus", "numato") and not self.port:
+            raise ValueError(f"needs a `port` for the driver {self.driver}")
+        return self
+
+
+class TurntableSettings(_SerialDevice):
+    driver: _Driver = "grbl"
     baud: int = Field(default=115200, gt=0)
     steps_per_turn: int = Field(default=3200, gt=0)
     reverse: bool = False  # true if the motor's positive direction is anticlockwise seen from above
@@ -25,10 +42,15 @@ class TurntableSettings(Table):
     acceleration_deg_s2: float = Field(default=100, gt=0)
     backlash_deg: float = Field(default=3, ge=0, le=45)  # a turn backwards overshoots by this, and comes forward
 
+    @model_validator(mode="after")
+    def _index_needs_a_motor(self) -> Self:
+        if self.index and self.driver == "manual":
+            raise ValueError("is turned by hand, and so can have no `index`")
+        return self
 
-class LampSettings(Table):
-    driver: Literal["lcus", "numato"] = "lcus"
-    port: str
+
+class LampSettings(_SerialDevice):
+    driver: _Driver = "lcus"
     relays: tuple[int, ...] = (1, 2, 3, 4)  # the relay of each lamp, counted from 1 on every board
 
     @field_validator("relays")
@@ -43,7 +65,8 @@ _Exposure = Annotated[int, Field(gt=0)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class CameraSettings(Table):
+class CameraSettings(_Device):
+    driver: _Driver = "webcam"
     device: str
     focus: int | None = None  # the lens control's value at focus step 0; left out, the camera's default
     # In units of 100 microseconds, for lights 0 to 4. One lamp needs four times the exposure of four.
@@ -90,7 +113,9 @@ class RigSettings(Table):
 
     @model_validator(mode="after")
     def _each_device_once(self) -> Self:
-        names = [camera.device for camera in self.cameras] + [t.port for t in (self.turntable, self.lamps) if t]
+        names = [camera.device for camera in self.cameras] + [
+            t.port for t in (self.turntable, self.lamps) if t and t.port
+        ]
         if twice := sorted({name for name in names if names.count(name) > 1}):
             raise ValueError(f"names {', '.join(twice)} for two devices")
         if sum(camera.overhead for camera in self.cameras) > 1:

@@ -41,7 +41,11 @@ class Recipe:
                 if steps != order[0] and any(camera.can_focus(steps) for camera in cameras):
                     yield Shot(self.lights[0], steps, lead_in=True)
                     break
-        yield from (Shot(lamps, steps) for steps in order for lamps in self.lights)
+        if shooter.rig.manual_lamps:  # then a switch is the slowest change
+            passes = ((lamps, order[:: -1 if n % 2 else 1]) for n, lamps in enumerate(self.lights))
+            yield from (Shot(lamps, steps) for lamps, way in passes for steps in way)
+        else:
+            yield from (Shot(lamps, steps) for steps in order for lamps in self.lights)
 
 
 @dataclass

@@ -31,7 +31,7 @@ class Rehearsal:
         self.retries: list[Retrying] = []
 
     def capture(self, **request: Any) -> CaptureResult:  # noqa: ANN401
-        """Takes the keywords of `turnrig.capture`. By default: car 1 on background 7, with a plan of 135 small images."""
+        """Takes the keywords of `turnrig.capture`. By default: car 1 on background 7, in 135 small images."""
         request = {"category": "car", "instance": 1, "background": 7, "plan": SMALL, "on_event": self._hear, **request}
         return capture(self.rig, self.store, **request)
 

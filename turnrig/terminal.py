@@ -4,11 +4,17 @@ import sys
 from typing import TYPE_CHECKING
 
 from ingest.errors import InputError
-from rig.events import Event, Progress, Restart
-from rig.seams import Place, Prompt, SwitchByHand
+from rig.events import Event, Progress, Restart, Retrying, RigFree
+from rig.seams import Place, PlaceSheet, Prompt, SwitchByHand, TurnByHand
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
+
+_SHEETS = {
+    "page": "Clear the table, and lay a page of black print on white paper flat across its centre.",
+    "board": "Clear the table, and lay the calibration board flat across its centre.",
+    "tilted board": "Raise one edge of the board by about 5 cm, on something that turns with the table.",
+}
 
 
 class Terminal:
@@ -18,22 +24,10 @@ class Terminal:
         self._tenths = 0
 
     def ask(self, prompt: Prompt) -> None:
-        if isinstance(prompt, SwitchByHand):
-            on = ", ".join(map(str, sorted(prompt.lamps)))
-            text = f"Switch on only lamp{'s' * (len(prompt.lamps) > 1)} {on}." if on else "Switch all lamps off."
-            self.input(f"{text} Then press Enter.", "Lamps that are switched by hand need one.")
-        elif not isinstance(prompt, Place):
-            where = "that far clockwise of facing camera 0" if prompt.angle_deg else "the object faces camera 0"
-            text = f"Turn the plate by hand to {prompt.angle_deg:g} degrees: {where}."
-            self.input(f"{text} Then press Enter.", "Run the same command in a terminal, or add --redo.")
-        elif not self._yes:
-            what = f"{prompt.category} {prompt.instance} on background {prompt.background}"
-            text = (
-                f"This grid is unfinished. Check that {what} is still on the table, and do not touch it."
-                if prompt.again
-                else f"Put {what}, at the table's centre and facing camera 0."
-            )
-            self.input(f"{text} Then press Enter.", "Add --yes to confirm that it is in place.")
+        placing = isinstance(prompt, Place) or (isinstance(prompt, PlaceSheet) and prompt.sheet != "tilted board")
+        if not (placing and self._yes):
+            remedy = "Add --yes to confirm that it is in place." if placing else "Run the same command in a terminal."
+            self.input(f"{wording(prompt)} Then press Enter.", remedy)
 
     def decide(self, question: Restart) -> bool:
         text = (
@@ -55,7 +49,9 @@ class Terminal:
         return answer
 
     def show(self, event: Event) -> None:
-        if not isinstance(event, Progress):
+        if isinstance(event, RigFree):
+            self.end_progress()
+        elif isinstance(event, Retrying):
             print(f"{event.message} Trying again.", file=sys.stderr)
         elif sys.stderr.isatty():
             bar = self._bar or self._start_bar(event)
@@ -78,3 +74,21 @@ class Terminal:
         if self._bar:
             self._bar.stop()
         self._bar, self._tenths = None, 0
+
+
+def wording(prompt: Prompt) -> str:
+    match prompt:
+        case PlaceSheet(sheet):
+            return _SHEETS[sheet]
+        case SwitchByHand(lamps):
+            on = ", ".join(map(str, sorted(lamps)))
+            return f"Switch on only lamp{'s' * (len(lamps) > 1)} {on}." if on else "Switch all lamps off."
+        case TurnByHand(angle_deg):
+            where = "that far clockwise of facing camera 0" if angle_deg else "the object faces camera 0"
+            return f"Turn the plate by hand to {angle_deg:g} degrees: {where}."
+    what = f"{prompt.category} {prompt.instance} on background {prompt.background}"
+    if prompt.again:
+        return f"This grid is unfinished. Check that {what} is still on the table, and do not touch it."
+    if prompt.category == "calibration":
+        return _SHEETS["board"]
+    return f"Put {what}, at the table's centre and facing camera 0."

@@ -94,7 +94,8 @@ class Webcam:
                     self._wake()
                 elif self._is_good(buffer, self._earliest_stamp(settled_s)):
                     exposure = self._applied.get(EXPOSURE)
-                    return Frame(self._controls.mode, exposure and exposure * EXPOSURE_UNIT_S, buffer.keep())
+                    exposure_s = exposure * EXPOSURE_UNIT_S if exposure else None
+                    return Frame(self._controls.mode, exposure_s, buffer.keep(), buffer.stamp_s - self._lag_s)
         except OSError as error:
             raise self._lost(error) from error
         if not self._awake and now > self._asked_s + START_LIMIT_S:
@@ -113,10 +114,14 @@ class Webcam:
         return max(FRAME_LIMIT_S, 8 * self._period_s)
 
     def _earliest_stamp(self, settled_s: float) -> float:
-        """The freshness rule. A frame is stamped when its first packet arrives, after its exposure began."""
-        settled_s = max(settled_s, self._changed_s, self._lens_rests_s if self._sharp else 0)
+        """The freshness rule."""
+        return max(settled_s, self._changed_s, self._lens_rests_s if self._sharp else 0) + self._lag_s
+
+    @property
+    def _lag_s(self) -> float:
+        """A frame is stamped when its first packet arrives, up to this long after its exposure began."""
         exposure = self._applied.get(EXPOSURE)
-        return settled_s + (exposure * EXPOSURE_UNIT_S if exposure else self._period_s) + self._period_s
+        return (exposure * EXPOSURE_UNIT_S if exposure else self._period_s) + self._period_s
 
     def _is_good(self, buffer: Buffer, earliest_s: float) -> bool:
         before, self._before = self._before, None

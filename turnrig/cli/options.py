@@ -32,6 +32,8 @@ FILTERS = {
     "light": "0 is all four lamps, 1-4 one lamp.",
     "focus": "Indices of the collection's focus steps.",
     "collection": "Such as main.",
+    "variant": "Augmented copies in imported data; 0 is the original.",
+    "split": "train, validation or test: 80/10/10, by physical object.",
     "verdict": "passed (every check), or unverified, waived or accepted (any check).",
     "check": "Makes --verdict look only at these checks, such as angle.",
 }

@@ -1,0 +1,32 @@
+"""What each lamp does to one camera's picture: whether it adds light, and from which side."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from rig.checks.light import DEAD_SHARE
+from rig.checks.look import Look
+
+_LEAST_RISE = 0.05  # of the light that is there with all lamps off
+
+
+def idle_lamps(dark: Look, singles: Mapping[int, Look]) -> list[int]:
+    """Those whose switch makes no difference: they are dead, or on all the time."""
+    ambient = float(dark.radiance.mean())
+    added = {lamp: float(look.radiance.mean()) - ambient for lamp, look in singles.items()}
+    least = max(DEAD_SHARE * max(added.values()), _LEAST_RISE * ambient)
+    return [lamp for lamp, light in added.items() if light <= least]
+
+
+def clockwise_order(singles: Mapping[int, Look]) -> list[int]:
+    """By the side that each lights most, from the picture's right round by its bottom."""
+    logs = {lamp: np.log(look.thumb + np.float32(8)) for lamp, look in singles.items()}
+    usual = np.mean(list(logs.values()), axis=0)
+    rows, columns = (axis - axis.mean() for axis in np.indices(usual.shape))
+
+    def bearing(lamp: int) -> float:
+        own = logs[lamp] - usual
+        return math.atan2((own * rows).sum() / rows.var(), (own * columns).sum() / columns.var()) % math.tau
+
+    return sorted(logs, key=bearing)

@@ -1,0 +1,73 @@
+"""Opens each device with the driver that the rig file names: one of ours, or one that a package provides."""
+
+import errno
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from ingest.errors import InputError
+from rig.devices import DeviceError, Lamps, Turntable
+from rig.drivers.grbl import GrblTurntable
+from rig.drivers.manual import ManualLamps, ManualTurntable
+from rig.drivers.relays import LcusLamps, NumatoLamps
+from rig.seams import Bench, Listed, SerialPort, VideoDevice
+from rig.settings import CameraSettings, LampSettings, TurntableSettings
+
+_T = TypeVar("_T")
+_BOARDS = {"lcus": LcusLamps, "numato": NumatoLamps}
+
+
+def open_turntable(bench: Bench, settings: TurntableSettings) -> Turntable:
+    if settings.driver == "grbl":
+        return GrblTurntable(_port(bench, "The turntable", settings.port, settings.baud), bench.clock, settings)
+    if settings.driver == "manual":
+        return ManualTurntable(bench.operator)
+    table: Turntable = _plugged_in("turntables", settings.driver, ("grbl", "manual"))(bench, settings)
+    return table
+
+
+def open_lamps(bench: Bench, settings: LampSettings) -> Lamps:
+    if board := _BOARDS.get(settings.driver):
+        return board(_port(bench, "The lamp board", settings.port, board.BAUD), bench.clock, settings)
+    if settings.driver == "manual":
+        return ManualLamps(bench.operator)
+    lamps: Lamps = _plugged_in("lamps", settings.driver, (*_BOARDS, "manual"))(bench, settings)
+    return lamps
+
+
+def open_video(bench: Bench, number: int, settings: CameraSettings) -> VideoDevice:
+    opener: Callable[[], VideoDevice] = partial(bench.discovery.open_video, settings.device)
+    if settings.driver != "webcam":
+        opener = partial(_plugged_in("cameras", settings.driver, ("webcam",)), bench, settings)
+    return _opened(f"Camera {number} ({settings.device})", opener, bench.discovery.video_devices, "video")
+
+
+def _plugged_in(kind: str, driver: str, ours: tuple[str, ...]) -> Any:  # noqa: ANN401
+    from importlib.metadata import entry_points
+
+    offered = {point.name.lower(): point for point in entry_points(group=f"turnrig.{kind}")}
+    if driver not in offered:
+        raise InputError(f"There is no `driver` {driver!r} for {kind}. There are: {', '.join([*ours, *offered])}.")
+    return offered[driver].load()
+
+
+def _port(bench: Bench, name: str, port: str | None, baud: int) -> SerialPort:
+    assert port is not None  # the rig file requires it of these drivers
+    opener = partial(bench.discovery.open_serial, port, baud)
+    return _opened(f"{name} ({port})", opener, bench.discovery.serial_ports, "dialout")
+
+
+def _opened(name: str, opener: Callable[[], _T], listing: Callable[[], list[Listed]], group: str) -> _T:
+    try:
+        return opener()
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
+            there = ", ".join(found.name for found in listing()[:4]) or "none"
+            why = f"is not there. Check its cable and the rig file. Connected devices of its kind include: {there}"
+        elif error.errno in (errno.EACCES, errno.EPERM):
+            why = f"may not be opened: permission denied. Add yourself to the group `{group}`, and log in again"
+        elif error.errno == errno.EBUSY:
+            why = "is in use by another program, such as another capture"
+        else:
+            why = f"cannot be opened: {error.strerror or error}"
+        raise DeviceError(f"{name} {why}.") from error
