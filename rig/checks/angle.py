@@ -16,6 +16,7 @@ _STEP_DEG = 5
 _TIE = 0.05  # angles that correlate within this of the best fit as well
 _WIDEST_DEG = 25  # a fit that holds over more than this tells nothing
 _LEAST_FIT = 0.45
+_LEAST_SWING = 0.15  # a round object fits nearly as well at any angle
 
 
 def overhead_view(looks: Sequence[Look]) -> Grey:
@@ -46,6 +47,8 @@ def measure_turn(before: Grey, after: Grey, centre: tuple[float, float] = (0.5, 
     scores = np.array([score for score, _ in fits])
     if scores.max() < _LEAST_FIT:
         return Turn(None, alike=False)
+    if np.ptp(scores) < _LEAST_SWING:
+        return Turn(None)
     ties = scores >= scores.max() - _TIE
     peaks = np.flatnonzero(ties & (scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1)))
     best = min(peaks, key=lambda index: abs(wrapped(float(angles[index]) - near_deg)))
@@ -106,18 +109,27 @@ def _fit(
 def _refine(
     first: Plane, second: Plane, middle: tuple[float, float], seen_at: tuple[float, float], angle_deg: float
 ) -> tuple[float, float] | None:
-    side = _SIZE * 5 // 8
+    side, margin = _SIZE * 5 // 8, 8
     template = _square(first, side, _placing(side, middle, 0))
+    # OpenCV reads the angle back from its sine, so ECC must start from a picture that is already turned.
+    area = _square(second, side + 2 * margin, _placing(side + 2 * margin, seen_at, angle_deg))
+    start = np.array([[1, 0, margin], [0, 1, margin]], np.float32)
     criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4)
     try:
-        _, found = cv2.findTransformECC(
-            template, second, _placing(side, seen_at, angle_deg), cv2.MOTION_EUCLIDEAN, criteria
-        )
+        placing = np.asarray(cv2.findTransformECC(template, area, start, cv2.MOTION_EUCLIDEAN, criteria)[1], np.float32)
     except cv2.error:
         return None
-    placing = np.asarray(found, np.float32)
-    refined = math.degrees(math.atan2(placing[1, 0], placing[0, 0]))
-    if abs(wrapped(refined - angle_deg)) > 2 * _STEP_DEG:
+    rest_deg = math.degrees(math.atan2(placing[1, 0], placing[0, 0]))
+    if abs(rest_deg) > 2 * _STEP_DEG:
         return None
-    turned = _square(second, side, placing)
-    return refined, float(np.count_nonzero(np.abs(turned - template) > 0.15) / template.size)
+    return angle_deg + rest_deg, _misfit(template, _square(area, side, placing))
+
+
+def _misfit(first: Plane, second: Plane) -> float:
+    """The share of corners that lie elsewhere in two aligned pictures, as those of a nudged object do."""
+    before, after = (cv2.convertScaleAbs(picture, alpha=300, beta=128) for picture in (first, second))
+    corners = cv2.goodFeaturesToTrack(before, 60, 0.02, 5)
+    if corners is None:
+        return 0.0
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy(), winSize=(9, 9), maxLevel=1)
+    return float(np.count_nonzero((np.linalg.norm(moved - corners, axis=-1).ravel() > 1.5) & (found.ravel() > 0)) / 60)
