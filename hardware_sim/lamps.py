@@ -17,8 +17,8 @@ class _Switch(NamedTuple):
     from_level: float
     to_level: float
 
-    def level_at(self, t: float) -> float:
-        return self.from_level + (self.to_level - self.from_level) * min(max((t - self.at_s) / RAMP_S, 0), 1)
+    def level_at(self, t: float, ramp_s: float) -> float:
+        return self.from_level + (self.to_level - self.from_level) * min(max((t - self.at_s) / ramp_s, 0), 1)
 
 
 class _Failure(NamedTuple):
@@ -33,6 +33,7 @@ class LampBank:
 
     def __init__(self, lit: frozenset[int] = frozenset()) -> None:
         self.relays = frozenset(lit)
+        self.ramp_s = RAMP_S
         self.on_change: Callable[[], None] | None = None
         self._switches = {lamp: History(_Switch(-math.inf, 0.0, float(lamp in lit))) for lamp in LAMPS}
         self._failures: list[_Failure] = []
@@ -41,7 +42,7 @@ class LampBank:
         if relay not in LAMPS or on == (relay in self.relays):
             return
         switches = self._switches[relay]
-        switches.add(t, _Switch(t, switches.at(t).level_at(t), float(on)))
+        switches.add(t, _Switch(t, switches.at(t).level_at(t, self.ramp_s), float(on)))
         self.relays ^= {relay}
         self._failures = [failure for failure in self._failures if failure.to_s >= t - MEMORY_S]
         if self.on_change is not None:
@@ -58,12 +59,12 @@ class LampBank:
         levels, steady = [], True
         for switches in self._switches.values():
             last = switches.at(t1)
-            if last.at_s + RAMP_S <= t0:
+            if last.at_s + self.ramp_s <= t0:
                 levels.append(last.to_level)
             else:
                 steady = False
                 times = [t0 + (t1 - t0) * (sample + 0.5) / _SAMPLES for sample in range(_SAMPLES)]
-                mean = sum(switches.at(t).level_at(t) for t in times) / _SAMPLES
+                mean = sum(switches.at(t).level_at(t, self.ramp_s) for t in times) / _SAMPLES
                 levels.append(round(mean * _LEVELS) / _LEVELS)
         for failure in self._failures:
             if failure.from_s <= t1 and t0 < failure.to_s:

@@ -81,6 +81,10 @@ class SimSettings(_Table):
     frames: Path | None = None  # JPEG files that the cameras send in turn, instead of rendered pictures
     state: Path | None = None
     stamp: bool = False
+    # How long each change truly takes to settle.
+    lens_s: float = Field(default=0.4, gt=0, le=10)
+    lamp_s: float = Field(default=0.1, gt=0, le=10)
+    table_s: float = Field(default=0.15, ge=0, le=10)
     faults: tuple[Fault, ...] = Field(default=(), max_length=1000)
 
     def beside(self, folder: Path) -> "SimSettings":
