@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hardware_sim.render import Renderer
 from hardware_sim.settings import Damage, SimSettings
+from hardware_sim.sheets import SHEETS, draw_sheet
 from hardware_sim.stamp import Stamp, draw_stamp
 from hardware_sim.world import Snapshot
 
@@ -46,7 +47,8 @@ class Sensor:
             return data
 
     def _rendered(self, snapshot: Snapshot, pixel_format: str, stamp: Stamp | None) -> bytes:
-        rgb = self._renderer.render(snapshot.sight)
+        draw = draw_sheet if snapshot.sight.layout.category in SHEETS.values() else self._renderer.render
+        rgb = draw(snapshot.sight)
         if stamp:
             draw_stamp(rgb, stamp)
         if pixel_format == "YUYV":

@@ -11,8 +11,9 @@ from hardware_sim.history import History
 from hardware_sim.lamps import LAMPS, LampBank
 from hardware_sim.render import Layout, Pose, Sight, arch_pose
 from hardware_sim.settings import CAMERAS, SimSettings
+from hardware_sim.sheets import SHEETS
 from hardware_sim.table import Table
-from rig.seams import Place, Prompt, SwitchByHand
+from rig.seams import Place, PlaceSheet, Prompt, SwitchByHand
 
 FOCUS_STEP = 17
 _BLUR_A_STEP = 0.9  # pixels of a 960-wide frame
@@ -82,6 +83,10 @@ class World:
         if isinstance(prompt, SwitchByHand):
             for lamp in LAMPS:
                 self.lamps.set_relay(now, lamp, lamp in prompt.lamps)
+            return
+        if isinstance(prompt, PlaceSheet):
+            self._scene.add(now, (Layout(SHEETS[prompt.sheet], 1, 0), zero_deg))
+            self._save()
             return
         if not isinstance(prompt, Place):
             self.table.turn_by_hand(now, zero_deg + prompt.angle_deg)

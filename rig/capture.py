@@ -4,6 +4,7 @@ import time
 import uuid
 from dataclasses import dataclass, field
 
+from ingest.calibration import calibration_path, keep_calibration
 from ingest.claim import axes_with, bytes_needed, claimed, enrol, require_room
 from ingest.commit import GridFolders, settle_all
 from ingest.encoding import window_about
@@ -14,6 +15,7 @@ from ingest.records import Manifest, Suffix
 from ingest.store import Store
 from ingest.verdicts import CHECKS, Check
 from ingest.writer import GridWriter
+from rig.calibration.required import uncalibrated
 from rig.connections import Rig
 from rig.events import Decider, Listener, Restart
 from rig.grid_run import AnotherScene, GridRun, Vet, overhead_camera
@@ -77,7 +79,12 @@ def _check_fits(manifest: Manifest | None, request: Request) -> None:
 def connect_for(rig: Rig, plan: Plan, waived: frozenset[Check]) -> None:
     watching = overhead_camera(rig, waived | rig.settings.checks.waive)
     cameras = sorted({*plan.cameras, *([] if watching is None else [watching])})
-    rig.connect(plan, cameras, table=True, lamps=frozenset().union(*plan.lamp_sets))
+    problems = Problems()
+    with problems:
+        rig.connect(plan, cameras, table=True, lamps=frozenset().union(*plan.lamp_sets))
+    if lacking := uncalibrated(rig, cameras):
+        problems.add(lacking)
+    problems.raise_any()
 
 
 def capture(rig: Rig, store: Store, request: Request, listen: Listener, decide: Decider) -> CaptureResult:
@@ -134,6 +141,7 @@ class _Job:
         self._request = request
         self._listen = listen
         self._result = result
+        self._calibration = rig.calibration.name if rig.calibration else None
 
     def run(self, decide: Decider) -> None:
         standing, redo = GridFolders(self._store, self._key), GridFolders(self._store, self._key, redo=True)
@@ -152,13 +160,15 @@ class _Job:
         request, result = self._request, self._result
         known = folders.manifest()
         known = known if known and known.images else None
-        if folders.redo and known and (known.size, known.suffix) != (request.plan.size, request.suffix):
+        shot_with = (request.plan.size, request.suffix, self._calibration)
+        if folders.redo and known and (known.size, known.suffix, known.calibration) != shot_with:
             folders.abandon_redo()
             known = None
         _check_fits(known, request)
         cells = set(request.plan.cells(axes_with(self._store, self._key.collection, request.plan.axes)))
         self._count(known)
         if result.present < len(cells) or not (known and known.closed):
+            self._check_calibration(known)
             require_room(self._store, bytes_needed(len(cells) - result.present, request.plan.size, request.suffix))
             key = self._key
             self._rig.bench.operator.ask(Place(key.category, key.instance, key.background, again=known is not None))
@@ -166,6 +176,17 @@ class _Job:
         if folders.redo:
             folders.swap_in()
         result.complete = True
+
+    def _check_calibration(self, known: Manifest | None) -> None:
+        """A grid names one calibration, which must hold for each of its images."""
+        if known and known.calibration != self._calibration:
+            back = "Move the rig's calibration file away"
+            if known.calibration:
+                back = f"If nothing has moved, copy {calibration_path(self._store, known.calibration)} over the rig's"
+            raise InputError(
+                f"The first images of {known.key} were shot with calibration {known.calibration or 'none'}, and the "
+                f"rig now has {self._calibration or 'none'}. {back}; or shoot the grid from its start with --redo."
+            )
 
     def _shoot(self, folders: GridFolders, manifest: Manifest) -> None:
         writer, pool = GridWriter(folders, manifest), BoundedPool()
@@ -197,6 +218,8 @@ class _Job:
     def _manifest(self, known: Manifest | None) -> Manifest:
         rig, plan = self._rig, self._request.plan
         plan_record = plan.model_dump(mode="json")
+        if rig.calibration:
+            keep_calibration(self._store, rig.calibration)
         axes, side = enrol(self._store, self._key, plan.axes, plan_record)
         windows = {n: window_about(rig.settings.cameras[n].crop_centre, side, plan.size) for n in plan.cameras}
         cameras = {str(n): rig.camera(n).settings for n in plan.cameras}
@@ -210,6 +233,7 @@ class _Job:
                 planned=tuple(dict.fromkeys([*known.planned, *plan.cells(axes)])),
             )
         return Manifest(
+            calibration=self._calibration,
             uuid=uuid.uuid4().hex,
             began_ms=time.time_ns() // 1_000_000,
             origin=rig.bench.origin,

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ingest.errors import InputError, Problems
+from rig.calibration import saved
 from rig.connections import Rig
 from rig.seams import Bench, Operator
 from rig.settings import RigSettings
@@ -15,26 +16,33 @@ if TYPE_CHECKING:
     from hardware_sim.bench import SimBench
 
 
-def open_rig(rig: str | Path, *, yes: bool = False) -> Rig:
+def open_rig(rig: str | Path, *, yes: bool = False, calibrated: bool = True) -> Rig:
     """`sim` or a rig file. Use it in `with`, for as many captures as you like. `yes` confirms each placement."""
-    return load_rig(rig, Terminal(yes=yes))
+    return load_rig(rig, Terminal(yes=yes), calibrated=calibrated)
 
 
-def load_rig(name_or_path: str | Path, operator: Operator) -> Rig:
-    """Opens no device yet. A simulated rig brings its own operator."""
-    if str(name_or_path).lower() == "sim":
-        return simulated_rig({})[0]
-    path = Path(name_or_path).expanduser()
+def rig_path(name_or_path: str | Path) -> Path | None:
+    """None for `sim`, which has no file."""
+    return None if str(name_or_path).lower() == "sim" else Path(name_or_path).expanduser()
+
+
+def load_rig(name_or_path: str | Path, operator: Operator, *, calibrated: bool = True) -> Rig:
+    """Opens no device yet. A simulated rig brings its own operator. Unless `calibrated`, only its file counts."""
+    if (path := rig_path(name_or_path)) is None:
+        return simulated_rig({}, calibrated=calibrated)[0]
     tables = read_toml(path, "rig file")
     if "sim" in tables:
-        return simulated_rig(tables, path)[0]
+        return simulated_rig(tables, path, calibrated=calibrated)[0]
     from rig.drivers.host import HostClock, HostDiscovery
 
     settings = validated(RigSettings, tables, path)
-    return Rig(Bench(HostClock(), HostDiscovery(settings.video.backend), operator, "physical"), settings)
+    bench = Bench(HostClock(), HostDiscovery(settings.video.backend), operator, "physical")
+    return Rig(bench, *saved.calibrated(path, settings, bench.origin)) if calibrated else Rig(bench, settings)
 
 
-def simulated_rig(tables: Mapping[str, Any], path: Path | None = None) -> tuple[Rig, "SimBench"]:
+def simulated_rig(
+    tables: Mapping[str, Any], path: Path | None = None, *, calibrated: bool = True
+) -> tuple[Rig, "SimBench"]:
     """`tables` are those of a rig file. Relative paths in `[sim]` count from the folder of `path`."""
     from hardware_sim.bench import SimBench, with_devices
     from hardware_sim.settings import SimSettings
@@ -51,8 +59,9 @@ def simulated_rig(tables: Mapping[str, Any], path: Path | None = None) -> tuple[
         bench = SimBench(sim.beside(path.parent if path else Path()), settings.model_dump())
     except (ValueError, OSError) as error:
         raise InputError(f"{source}: {error}.") from error
-    cameras = tuple(
-        camera.model_copy(update={key: value for key, value in factory.items() if key not in camera.model_fields_set})
-        for camera, factory in zip(settings.cameras, bench.factory_settings(), strict=True)
-    )
-    return Rig(bench.seams, settings.model_copy(update={"cameras": cameras})), bench
+    if not calibrated:
+        return Rig(bench.seams, settings), bench
+    settings, calibration = saved.calibrated(path, settings, "simulated") if path else (settings, None)
+    if calibration is None:  # so that the simulator works out of the box
+        settings = saved.filled(settings, bench.factory_settings(), {})
+    return Rig(bench.seams, settings, calibration), bench

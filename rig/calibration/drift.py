@@ -1,0 +1,129 @@
+"""Is the rig still as it was calibrated? Says so only as far as what stands on the table lets it tell."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from ingest.calibration import Calibration
+from rig.calibration.axis import MOVED_SHARE, Centre, apart, find_centres
+from rig.calibration.shading import patterns, shading_of, unlikeness
+from rig.calibration.studio import Picture, Studio
+from rig.checks.look import Plane
+from rig.connections import Rig
+from rig.shooter import Shot
+from rig.trouble import Trouble
+
+_CLEARLY = 0.5  # a likeness counts if the next best is twice as far
+
+
+class Drift(NamedTuple):
+    subject: str  # "camera 3" or "lamps"
+    verdict: Literal["same", "changed", "unknown"]
+    message: str
+
+
+def compare(rig: Rig, cameras: Sequence[int] | None = None, *, turn: bool = True) -> list[Drift]:
+    """One for each camera, then one for the lamps. The table ends where it stood, and the lamps off."""
+    calibration = rig.calibration
+    assert calibration is not None
+    studio = Studio(rig, range(len(calibration.cameras)) if cameras is None else cameras)
+    rig.connect(rig.plan, studio.cameras, table=turn, lamps=rig.all_lamps)
+    try:
+        centres = find_centres(studio, back=True) if turn else {}
+        looks = [studio.each(Picture.look, Shot(frozenset({n}), 0), studio.cameras) for n in sorted(rig.all_lamps)]
+    finally:
+        with suppress(Trouble):
+            studio.shooter.switch(frozenset())
+    then = {n: found for n, camera in enumerate(calibration.cameras) if (found := patterns(camera.shading)).size}
+    now = {n: patterns(shading_of([seen[n] for seen in looks])) for n in studio.cameras}
+    now = {n: found for n, found in now.items() if n in then and found.shape == then[n].shape}
+    shifts = {n: _shift(calibration, n, centres.get(n), rig.plan.size) for n in studio.cameras}
+    in_place = [n for n in now if (shift := shifts[n]) is not None and shift <= MOVED_SHARE]
+    order = _lamp_order(now, then, in_place or [n for n in now if shifts[n] is None])
+    if order:
+        now = {n: found[[order.index(lamp) for lamp in range(len(order))]] for n, found in now.items()}
+    drifts = []
+    for number in studio.cameras:
+        elsewhere = {n: _shift(calibration, n, centres.get(number), rig.plan.size) for n in shifts if n not in in_place}
+        twin = _twin(number, now[number], then) if number in now else None
+        if twin is None and (shifts[number] or 0) > MOVED_SHARE:
+            twin = next((n for n, shift in elsewhere.items() if shift is not None and shift <= MOVED_SHARE), None)
+        drifts.append(_camera_drift(number, twin, shifts[number], rig.plan.size[0]))
+    return [*drifts, _lamp_drift(order, sure=bool(in_place) or len(now) > 4)]
+
+
+def _shift(calibration: Calibration, number: int, centre: Centre | None, size: tuple[int, int]) -> float | None:
+    before = calibration.cameras[number].crop_centre
+    return apart(before, centre, size) if before and centre else None
+
+
+def _clear_best(distances: Mapping[int, float]) -> int | None:
+    first, second = sorted(distances, key=distances.__getitem__)[:2]
+    return first if distances[first] < _CLEARLY * distances[second] else None
+
+
+def _lamp_order(now: Mapping[int, Plane], then: Mapping[int, Plane], witnesses: Sequence[int]) -> list[int] | None:
+    """For each lamp, from 0, the one whose light it gives; None unless most witnesses agree."""
+    votes = Counter(
+        tuple(_clear_best({k: unlikeness(lit, was) for k, was in enumerate(then[n])}) for lit in now[n])
+        for n in witnesses
+    )
+    for vote, count in votes.most_common():
+        order = [lamp for lamp in vote if lamp is not None]
+        if len(set(order)) == len(vote) and 2 * count > len(witnesses):
+            return order
+    return None
+
+
+def _twin(number: int, seen: Plane, then: Mapping[int, Plane]) -> int | None:
+    """The other camera whose view of the light this one now has."""
+    distances = {n: unlikeness(seen, was) for n, was in then.items()}
+    best = min(distances, key=distances.__getitem__)
+    return best if distances[best] < _CLEARLY * distances[number] else None
+
+
+def _camera_drift(number: int, twin: int | None, shift: float | None, width: int) -> Drift:
+    name = f"camera {number}"
+    if twin is not None:
+        return Drift(
+            name,
+            "changed",
+            f"Camera {number} sees what camera {twin} saw at calibration, so cameras seem swapped. "
+            "Swap them or their plugs back; or run `turnrig setup` and `turnrig calibrate` again.",
+        )
+    if shift is None:
+        return Drift(
+            name,
+            "unknown",
+            f"Whether camera {number} has moved since calibration cannot be told. That takes a detailed print on the "
+            "table, such as the calibration board, and a turn.",
+        )
+    if shift > MOVED_SHARE:
+        return Drift(
+            name,
+            "changed",
+            f"Camera {number} sees the table's centre {shift * width:.0f} pixels from where it did at calibration, so "
+            "it has been bumped. Tighten its mount, and run `turnrig calibrate` again.",
+        )
+    return Drift(name, "same", f"Camera {number} sees the table's centre where it did at calibration.")
+
+
+def _lamp_drift(order: list[int] | None, *, sure: bool) -> Drift:
+    if order is None:
+        return Drift(
+            "lamps",
+            "unknown",
+            "Whether the lamps are wired as at calibration cannot be told. That takes two or more working lamps, a "
+            "light print on the table, and cameras that have not moved.",
+        )
+    moved = [f"lamp {now + 1} lights as lamp {was + 1} did" for now, was in enumerate(order) if now != was]
+    if not moved:
+        return Drift("lamps", "same", "Each lamp lights the table as it did at calibration.")
+    doubt = "" if sure else " Cameras swapped across the arch would look the same."
+    return Drift(
+        "lamps",
+        "changed",
+        f"The lamps seem rewired since calibration: {', '.join(moved)}. Mend the wiring, or `relays` in the rig "
+        f"file.{doubt}",
+    )

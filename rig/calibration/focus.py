@@ -1,0 +1,61 @@
+"""Each camera's base focus: the lens position at which the table's centre is sharpest."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import cv2
+
+from ingest.errors import TurnrigError
+from rig.calibration.studio import Picture, Studio
+from rig.seams import ControlRange
+from rig.shooter import Shot
+
+_COARSE_STOPS = 16  # a lens with more positions gets a second, fine sweep about its best
+_LEAST_PEAK = 1.15  # times the sweep's least sharpness
+
+
+def sharpness(picture: Picture) -> float:
+    """Of a band across the middle: to a low camera, the rest of the table is nearer or further."""
+    height, width, _ = picture.rgb.shape
+    grey = cv2.cvtColor(picture.rgb[3 * height // 8 : 5 * height // 8, width // 4 : -width // 4], cv2.COLOR_RGB2GRAY)
+    edges = cv2.Laplacian(grey, cv2.CV_32F, ksize=3)
+    return cv2.norm(edges) / math.sqrt(edges.size) / (cv2.mean(grey)[0] + 1) + 1e-6
+
+
+def find_focus(studio: Studio, spans: Mapping[int, ControlRange], plan_steps: Sequence[int]) -> None:
+    """Leaves what it finds in the rig's settings."""
+    if not spans:
+        return
+    last = {number: (span.maximum - span.minimum) // span.step for number, span in spans.items()}
+    stride = math.ceil((max(last.values()) + 1) / _COARSE_STOPS)
+    best = dict.fromkeys(spans, 0)
+    sweeps = [range(0, max(last.values()) + 1, stride), *([range(1 - stride, stride)] if stride > 1 else [])]
+    for sweep in sweeps:
+        for number, span in spans.items():
+            studio.set(number, focus=span.minimum + best[number] * span.step)
+        curves = studio.series(sharpness, [Shot(studio.bright.lamps, steps) for steps in sweep], spans)
+        flat = [str(n) for n, curve in curves.items() if max(curve.values()) < _LEAST_PEAK * min(curve.values())]
+        if flat and sweep is sweeps[0]:
+            raise TurnrigError(
+                f"Camera {', '.join(flat)}: the picture is about as sharp at every focus. Put print in the middle of "
+                "its view. If there is some, its lens is stuck: replug it."
+            )
+        for number, curve in curves.items():
+            best[number] += max(curve, key=curve.__getitem__).focus_steps
+    for number, span in spans.items():
+        base = _with_room(best[number], last[number], plan_steps)
+        studio.set(number, focus=span.minimum + (best[number] if base is None else base) * span.step)
+        sharpest = f"Camera {number} is sharpest at focus {span.minimum + best[number] * span.step}"
+        if base is None:
+            studio.notes.append(
+                f"{sharpest}, which leaves no room for the plan's focus steps {list(plan_steps)}. Keep `focus_steps` "
+                f"from {-best[number]} to {last[number] - best[number]}, or move the camera."
+            )
+        elif base != best[number]:
+            studio.notes.append(f"{sharpest}. Its base is one step from there, to leave room for the plan's steps.")
+
+
+def _with_room(best: int, last: int, plan_steps: Sequence[int]) -> int | None:
+    """More than one step from the best, the pictures labelled as in focus would not be."""
+    fitting = (base for base in (best, best + 1, best - 1) if all(0 <= base + s <= last for s in (0, *plan_steps)))
+    return next(fitting, None)
