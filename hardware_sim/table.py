@@ -37,6 +37,7 @@ class Table:
     ) -> None:
         self.on_change: Callable[[], None] | None = None
         self.now: Callable[[], float] = lambda: 0.0  # the firmware that drives the table lends its clock
+        self.ringing_s = RINGING_S
         self._step_deg = 360 / steps_per_turn
         self._index_deg = index_deg
         self._sense = -1 if reversed else 1
@@ -52,7 +53,7 @@ class Table:
         return self._at(t).plate_deg
 
     def still(self, t0: float, t1: float) -> bool:
-        return self._history.at(t1).rest_s + RINGING_S <= t0
+        return self._history.at(t1).rest_s + self.ringing_s <= t0
 
     def slip(self, degrees: float, on_fired: Callable[[], None]) -> None:
         """Lose the next `degrees` of steps. `on_fired` is called when that begins."""
