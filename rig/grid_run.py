@@ -22,7 +22,7 @@ from rig.shooter import Shooter, Shot
 from rig.sweep import Recipe, Sweep, Sweeper
 from rig.trouble import Patience, Trouble
 
-_SUSPECT_MISFIT = 0.012
+_SUSPECT_MISFIT = 0.09
 
 # Sees a new grid's first pictures before any is committed, and can end the capture by raising.
 Vet = Callable[[GridKey, Reference], None]
@@ -103,7 +103,7 @@ class GridRun:
         if self._resuming and not home.thumbs and not {"object", "aim"} <= self._waived:
             raise AnotherScene("object", "The pictures that this grid's scene is known by are lost.")
         if self._shooter.lost and (self._resuming or self._shooter.moved):
-            self._watch.locate()
+            self._watch.locate(self._writer.manifest.index_deg)
             self._audit_due = True
         elif self._shooter.lost or not (self._resuming or self._shooter.moved):
             self._shooter.declare(HOME_DEG)
@@ -165,7 +165,7 @@ class GridRun:
         self._file(sweep, results, good, found)
         if found:
             raise found[0]
-        if sweep.damaged and not any(image.cell.camera in sweep.damaged for image in sweep.images):
+        if sweep.damaged and not sweep.images:
             self._watch.raise_any(sweep)
 
     def _blind(self, results: dict[int, Results]) -> bool:
@@ -270,7 +270,9 @@ class GridRun:
                     self._audit()
             audit = self._last_audit
             if audit.trouble and audit.trouble.cause in ("object", "aim"):
-                self._withdraw(self._watch.shot_after(audit), str(audit.trouble))
+                # Between two runs anything may have been put on the table, which says nothing against stored images.
+                late = self._watch.shot_after(audit, self._writer.manifest, wary=not self._resuming)
+                self._withdraw(late, str(audit.trouble))
             if self._writer.manifest.images:
                 self._writer.commit(self._writer.manifest)
             raise AnotherScene(trouble.cause, str(trouble)) if elsewhere else trouble

@@ -16,7 +16,7 @@ from rig.trouble import Trouble
 # What one camera sees of these puts every camera's pictures in doubt.
 SHARED: tuple[Check, ...] = ("dark", "light", "clear", "angle")
 # A dead lamp also upsets the checks after it, so the first failure names the cause.
-_BY_BLAME: tuple[Check, ...] = ("whole", "exposure", "dark", "light", "clear", "angle", "object", "focus")
+_BY_BLAME: tuple[Check, ...] = ("whole", "dark", "exposure", "light", "clear", "angle", "object", "focus")
 
 Results = dict[Check, Result]
 UNJUDGED: Results = {check: Result(check, "unverified") for check in CHECKS}
@@ -43,12 +43,12 @@ def _run(sweep: Sweep, camera: int, waived: Collection[Check], stored: bool, fla
         )
         return
     yield Result("whole", "passed", len(sweep.damaged.get(camera, ())))
+    if "dark" not in waived and camera in sweep.dark:
+        yield check_dark(sweep.dark[camera], looks)
     if "exposure" not in waived:
         yield (exposure := check_exposure(looks))
         if exposure.failed:
             return
-    if "dark" not in waived and camera in sweep.dark:
-        yield check_dark(sweep.dark[camera], looks)
     light = None if "light" in waived else check_light(looks)
     if light:
         yield light
@@ -56,7 +56,7 @@ def _run(sweep: Sweep, camera: int, waived: Collection[Check], stored: bool, fla
         yield from check_repeats(looks, gain_matters="light" not in waived)
     if "object" not in waived and stored and not flat:
         yield check_presence(looks)
-    if "focus" not in waived and stored:
+    if "focus" not in waived and stored and camera not in sweep.fixed_focus:
         yield check_focus(looks, sweep.lens_before.get(camera))
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from ingest.names import Cell
+from ingest.records import Manifest
 from ingest.verdicts import Check
 from ingest.writer import GridWriter
 from rig.checks.angle import TOLERANCE_DEG, Turn, measure_turn, overhead_view, wrapped
@@ -34,7 +35,10 @@ class Audit:
 
 
 class SceneWatch:
-    def __init__(self, sweeper: Sweeper, writer: GridWriter, overhead: int | None, waived: Collection[Check]) -> None:
+    def __init__(
+        self, sweeper: Sweeper, writer: GridWriter | None, overhead: int | None, waived: Collection[Check]
+    ) -> None:
+        """Without a writer it knows only what it is told to `remember`."""
         self._sweeper = sweeper
         self._shooter = sweeper.shooter
         self._rig = sweeper.shooter.rig
@@ -45,8 +49,9 @@ class SceneWatch:
 
     def reference(self, angle_deg: float) -> Reference:
         if angle_deg not in self._references:
-            path = self._writer.folders.store.looks_path(self._writer.manifest.uuid, angle_deg)
-            self._references[angle_deg] = Reference.load(path)
+            writer = self._writer
+            path = writer and writer.folders.store.looks_path(writer.manifest.uuid, angle_deg)
+            self._references[angle_deg] = Reference.load(path) if path else Reference()
         return self._references[angle_deg]
 
     def remember(self, angle_deg: float, seen: Reference) -> Reference:
@@ -67,10 +72,10 @@ class SceneWatch:
         centre = self._rig.settings.cameras[self._overhead].crop_centre
         return measure_turn(home, overhead_view(sweep.looks[self._overhead]), centre, near_deg)
 
-    def locate(self) -> None:
+    def locate(self, index_deg: float | None) -> None:
         """Find the table's angle again: by its index switch, else against stored pictures, else by asking."""
         shooter, home = self._shooter, self.reference(HOME_DEG)
-        if (index_deg := self._writer.manifest.index_deg) is not None and self._rig.has_index:
+        if index_deg is not None and self._rig.has_index:
             shooter.correct(index_deg - shooter.find_index())
             return
         if self._overhead is not None and home.overhead is not None:
@@ -168,42 +173,44 @@ class SceneWatch:
             check, message = "aim", "{camera} has been bumped: it does not aim where it did when this grid began."
         return Trouble(check, explain(check, message, cameras, self._rig.settings), cameras)
 
-    def shot_after(self, audit: Audit) -> set[Cell]:
-        """The cells that were shot after the change that an audit found, and before any other audit could tell."""
-        manifest = self._writer.manifest
+    def shot_after(self, audit: Audit, manifest: Manifest, *, wary: bool) -> set[Cell]:
+        """The cells that were shot after the change that an audit found, and before any other audit could tell.
+
+        With `wary`, so are those for which it cannot be told."""
         everyone = audit.trouble is not None and audit.trouble.cause == "object"
         doubtful = [i for i in manifest.images if "unverified" in (i.doubts.get("aim"), i.doubts.get("object"))]
         doubtful = [image for image in doubtful if everyone or image.cell.camera in audit.changes]
         # Pictures that are like the present were taken after the change. Where a camera moved as well as the object,
         # those from in between are like nothing, so none of that camera's can be kept.
         usual = median(found.area for found in audit.changes.values())
-        both = {n for n, found in audit.changes.items() if everyone and found.area > max(WIDE_AREA, 3 * usual)}
+        both = {n for n, found in audit.changes.items() if everyone and wary and found.area > max(WIDE_AREA, 3 * usual)}
         late: set[Cell] = set()
         searching = True
         for rotation in dict.fromkeys(image.cell.rotation for image in reversed(doubtful)):
             cells = {image.cell for image in doubtful if image.cell.rotation == rotation}
             angle_deg = manifest.axes.angles_deg[rotation]
             if angle_deg == HOME_DEG:  # with cameras taking turns, some can have had theirs after the change
-                late |= {cell for cell in cells if cell.camera in audit.same and self._shooter.took_turns}
+                late |= {cell for cell in cells if cell.camera in audit.same and self._shooter.took_turns and wary}
                 continue
-            alike = self._alike_at(angle_deg, audit.changes.keys()) if searching else set()
+            alike = self._alike_at(angle_deg, audit.changes.keys(), wary) if searching else set()
             searching = bool(alike)
             late |= {cell for cell in cells if cell.camera in alike | both or (everyone and alike)}
         return late
 
-    def _alike_at(self, angle_deg: float, cameras: Collection[int]) -> set[int]:
-        """The cameras that see at this angle what they saw then. One that cannot be asked counts among them."""
-        reference = self.reference(angle_deg)
+    def _alike_at(self, angle_deg: float, cameras: Collection[int], wary: bool) -> set[int]:
+        """The cameras that see at this angle what they saw then."""
+        reference, unsure = self.reference(angle_deg), set(cameras if wary else ())
         try:
             sweep = self._glance(angle_deg, cameras, self.reference(HOME_DEG).lights, looks=2)
             self._raise_unsteady(sweep)
             if reference.overhead is not None and self._overhead is not None and self._overhead in sweep.looks:
                 seen = measure_turn(reference.overhead, overhead_view(sweep.looks[self._overhead])).angle_deg
                 if abs(wrapped(seen or 0)) > _FINE_DEG:  # the table slipped, then or now
-                    return set(cameras)
+                    return unsure
         except Trouble:
-            return set(cameras)
-        return set(cameras) - {camera for camera, found in self._changes(sweep, reference).items() if not found.none}
+            return unsure
+        changes = self._changes(sweep, reference)
+        return {camera for camera, found in changes.items() if found.none} | (unsure - changes.keys())
 
 
 def _least_change(reference: Reference, camera: int, looks: Sequence[Look]) -> Change:

@@ -36,9 +36,9 @@ class Recipe:
         if self.prove_lens and any(lens.get(number) != order[0] for number in group):
             # Only a lens that is seen to move is known to arrive, so it starts from somewhere else.
             others = [*order, order[0] + _LEAD_IN_STEPS, order[0] - _LEAD_IN_STEPS]
-            cameras = [shooter.rig.cameras[number] for number in group if number not in shooter.failed]
+            cameras = [shooter.rig.cameras[number] for number in group if shooter.rig.cameras[number].can_focus(0)]
             for steps in others:
-                if steps != order[0] and any(camera.can_focus(steps) for camera in cameras):
+                if steps != order[0] and cameras and all(camera.can_focus(steps) for camera in cameras):
                     yield Shot(self.lights[0], steps, lead_in=True)
                     break
         if shooter.rig.manual_lamps:  # then a switch is the slowest change
@@ -58,6 +58,7 @@ class Sweep:
     damaged: dict[int, list[tuple[str, bytes]]] = field(default_factory=dict)  # why, and the bytes
     failed: dict[int, DeviceError] = field(default_factory=dict)
     lens_before: dict[int, int] = field(default_factory=dict)
+    fixed_focus: set[int] = field(default_factory=set)  # cameras with no lens control
     trouble: Trouble | None = None  # what cut it short
 
 
@@ -69,7 +70,7 @@ class _Developed:
 
 
 class Sweeper:
-    def __init__(self, shooter: Shooter, pool: Executor, writer: GridWriter, *, lenient: bool) -> None:
+    def __init__(self, shooter: Shooter, pool: Executor, writer: GridWriter | None, *, lenient: bool) -> None:
         self.shooter = shooter
         self._pool = pool
         self._writer = writer
@@ -93,6 +94,7 @@ class Sweeper:
                 shooter.start_turn(angle_deg)
             for group in shooter.groups(cameras):
                 shots = list(recipe.shots(shooter, group))
+                sweep.fixed_focus |= {number for number in group if not shooter.rig.cameras[number].can_focus(0)}
                 sweep.shots |= {number: list(shots) for number in group}
                 if recipe.dark and not jobs:  # while the table turns, where it costs no time
                     shots.insert(0, Shot(frozenset(), shots[0].focus_steps))
@@ -122,7 +124,7 @@ class Sweeper:
         except DamagedFrame as error:
             return _Developed(None, damage=(str(error), data))
         look = look_at(rgb, shot.lamps, shot.focus_steps, frame.exposure_s)
-        if cell is None:
+        if cell is None or self._writer is None:
             return _Developed(look)
         jpeg = data if self._writer.manifest.suffix == "jpg" else None
         quality = round(100 * look.brightness), round(100 * look.sharpness)

@@ -53,6 +53,8 @@ class Rehearsal:
         return [(row, stamp) for row, stamp in stamped if not self._agrees(row, stamp, tolerance_deg)]
 
     def _agrees(self, row: Row, stamp: Stamp, tolerance_deg: float) -> bool:
+        assert row.camera is not None and row.light is not None  # as in every captured image
+        assert row.focus_steps is not None and row.angle_deg is not None
         base = self.rig.settings.cameras[row.camera].focus or 0
         lens = _LENS_STEP * (round(base / _LENS_STEP) + row.focus_steps)
         off_deg = abs((stamp.angle_deg - row.angle_deg + 180) % 360 - 180)

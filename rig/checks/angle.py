@@ -13,10 +13,11 @@ from rig.checks.result import Result, judged
 TOLERANCE_DEG = 2.0
 _SIZE = 160  # the pictures are brought to this height; the search works at half of it
 _STEP_DEG = 5
+_CORNERS = 60
 _TIE = 0.05  # angles that correlate within this of the best fit as well
 _WIDEST_DEG = 25  # a fit that holds over more than this tells nothing
 _LEAST_FIT = 0.45
-_LEAST_SWING = 0.15  # a round object fits nearly as well at any angle
+_ROUND = 0.12
 
 
 def overhead_view(looks: Sequence[Look]) -> Grey:
@@ -47,7 +48,9 @@ def measure_turn(before: Grey, after: Grey, centre: tuple[float, float] = (0.5, 
     scores = np.array([score for score, _ in fits])
     if scores.max() < _LEAST_FIT:
         return Turn(None, alike=False)
-    if np.ptp(scores) < _LEAST_SWING:
+    # Four lamps shade a round object alike at every quarter turn, and that pattern stays where it is.
+    quarters = scores[:: 90 // _STEP_DEG]
+    if quarters.max() == scores.max() and np.ptp(quarters) < _ROUND:
         return Turn(None)
     ties = scores >= scores.max() - _TIE
     peaks = np.flatnonzero(ties & (scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1)))
@@ -59,7 +62,7 @@ def measure_turn(before: Grey, after: Grey, centre: tuple[float, float] = (0.5, 
     refined = _refine(first, second, middle, seen_at, float(angles[best]))
     if refined is None:
         return Turn(None)
-    return Turn(refined[0] % 360, unique=not (ties & ~close).any(), misfit=refined[1])
+    return Turn(round(refined[0], 2) % 360, unique=not (ties & ~close).any(), misfit=refined[1])
 
 
 def check_turn(turn: Turn, planned_deg: float, tolerance_deg: float = TOLERANCE_DEG) -> Result:
@@ -128,8 +131,12 @@ def _refine(
 def _misfit(first: Plane, second: Plane) -> float:
     """The share of corners that lie elsewhere in two aligned pictures, as those of a nudged object do."""
     before, after = (cv2.convertScaleAbs(picture, alpha=300, beta=128) for picture in (first, second))
-    corners = cv2.goodFeaturesToTrack(before, 60, 0.02, 5)
+    corners = cv2.goodFeaturesToTrack(before, _CORNERS, 0.02, 5)
     if corners is None:
         return 0.0
     moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy(), winSize=(9, 9), maxLevel=1)
-    return float(np.count_nonzero((np.linalg.norm(moved - corners, axis=-1).ravel() > 1.5) & (found.ravel() > 0)) / 60)
+    shifts = (moved - corners).reshape(-1, 2)[found.ravel() > 0]
+    shifts = shifts[np.linalg.norm(shifts, axis=1) > 1.5]
+    # Corners that shading has misled scatter. Those of one object agree.
+    agreeing = np.linalg.norm(shifts[:, None] - shifts, axis=2) < 0.7
+    return float(agreeing.sum(axis=1).max(initial=0) / _CORNERS)

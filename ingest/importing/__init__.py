@@ -1,0 +1,1 @@
+"""Takes other people's datasets into a store."""

@@ -1,0 +1,244 @@
+"""`import`: settles a source's layout and collection, hands its files to workers, and commits series by series.
+
+Copies reach their places first, then the manifest lists them, then the catalog. A second run completes any of these.
+"""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+
+from ingest import indexing
+from ingest.axes import Axes
+from ingest.errors import InputError
+from ingest.executor import Workers
+from ingest.importing.intake import SPOOL, Identity, Job, Taken, take_in
+from ingest.importing.inventory import Entry, Inventory
+from ingest.importing.layouts import LAYOUTS, Layout, folder_name, recognise
+from ingest.importing.provenance import provenance
+from ingest.importing.source import OnSkip, Skip, archive_files, folder_files
+from ingest.integrity.restoring import agrees
+from ingest.names import MAIN, SeriesKey, clean_name
+from ingest.records import CollectionRecord, ImportedImage, ImportManifest, Origin
+from ingest.reserved import ILAB_LAYOUTS, with_import
+from ingest.store import RecordDamaged, Store
+
+_FILES_A_JOB = 64
+_INDEX_EVERY_S = 2.0
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Path
+    layout: Layout | None = None  # None: recognise it
+    collection: str | None = None
+    in_place: bool = False
+    origin: Origin | None = None  # None: what the source says, or else physical
+
+
+@dataclass
+class Imported:
+    collection: str = ""
+    layout: str = ""
+    imported: int = 0  # images that are new, or gained a frame or a crop
+    already_there: int = 0
+    skipped: int = 0  # files
+    refused: int = 0  # those of the skipped that may be images of the dataset
+
+
+def import_source(store: Store, request: Request, workers: Workers, on_skip: OnSkip) -> Imported:
+    source, done = Path(os.path.abspath(request.source)), Imported()  # noqa: PTH100
+
+    def skip(skipped: Skip) -> None:
+        done.skipped += 1
+        done.refused += skipped.refused
+        on_skip(skipped)
+
+    _check(store, source, request)
+    with ExitStack() as stack:
+        inventory = stack.enter_context(closing(Inventory()))
+        if archive := not source.is_dir():
+            inventory.add(archive_files(source, _take_spool(store, stack), skip))
+        else:
+            inventory.add(folder_files(source, store.root, skip))
+        if next(inventory.paths(), None) is None:
+            raise InputError(f"There are no images in {source}.")
+        ours = provenance(source, inventory.markers())
+        layout = request.layout or recognise(source.name, inventory.paths(), ours=ours is not None)
+        origin = request.origin or (ours.origin if ours else "physical")
+        if ours and origin != ours.origin:
+            raise InputError(f"{source} says that its images are {ours.origin}. Leave out --origin.")
+        store.admit(origin)
+        done.layout, done.collection = layout.name, _collection(request, layout, source)
+        if not inventory.label(layout, skip):
+            raise InputError(f"No name in {source} fits {layout.name}. The first is {next(inventory.paths())}.")
+        if not archive:
+            _take_spool(store, stack)
+        store.create(origin)
+        axes = ours.axes if ours and layout.name in ILAB_LAYOUTS else layout.axes
+        record = _enrol(store, done.collection, layout, axes, inventory)
+        run = _Run(store, record, origin, source, request.in_place, done)
+        for mosaics in (False, True):  # one after the other, since a mosaic spans the cells of many jobs
+            jobs = run.jobs(inventory.entries(record.name, record.axes, mosaics=mosaics), mosaics)
+            run.commit(workers.map(take_in, jobs), skip, consume=archive)
+    return done
+
+
+def _check(store: Store, source: Path, request: Request) -> None:
+    if not (source.is_dir() or source.is_file()):
+        raise InputError(f"There is no folder or archive at {source}.")
+    if Store(source).record_path.exists():
+        raise InputError(f"{source} is a turnrig store. `turnrig merge` takes it in with all that it knows.")
+    if source.resolve().is_relative_to(store.root.resolve()):
+        raise InputError(f"{source} lies within the store. Move it out, or use another --store.")
+    if request.in_place and not source.is_dir():
+        raise InputError(f"An archive cannot be catalogued in place. Unpack {source}, or leave out --in-place.")
+    store.admit(store.origin() or "physical")
+
+
+def _take_spool(store: Store, stack: ExitStack) -> Path:
+    stack.enter_context(store.lock_imports())
+    spool = store.root.absolute() / SPOOL
+    store.files.remove(spool)
+    store.files.make_folders(spool)
+    stack.callback(store.files.remove, spool)
+    return spool
+
+
+def _collection(request: Request, layout: Layout, source: Path) -> str:
+    if request.collection is not None:
+        name = clean_name("collection", request.collection)
+    elif layout.name in LAYOUTS and layout.name != "folders":
+        name = layout.name
+    else:
+        try:
+            name = folder_name("collection", source.name if source.is_dir() else source.name.partition(".")[0])
+        except InputError as error:
+            raise InputError(f"{error} Name it with --collection.") from None
+    if name == MAIN:
+        raise InputError(f"The collection {MAIN} is for this rig's captures. Choose another --collection.")
+    return name
+
+
+def _enrol(store: Store, name: str, layout: Layout, axes: Axes, inventory: Inventory) -> CollectionRecord:
+    with store.lock():
+        known = store.collection(name)
+        if known is None and any((store.root / folder / name).exists() for folder in ("meta/imports", "collections")):
+            raise RecordDamaged(f"{store.collection_path(name)} is missing. Run `turnrig repair`.")
+        joined = known.axes.joined(axes) if known else axes
+        if known and known.layout != layout.name:
+            held = f"was imported as {known.layout}" if known.layout else "holds captures"
+            raise InputError(f"The collection {name} {held}, and this is {layout.name}. Use another --collection.")
+        if joined is None:
+            raise InputError(f"The collection {name} has other angles than this source. Use another --collection.")
+        highest = inventory.highest(name)
+        if known and known.plan and (store.root / "meta/instances" / name).exists():
+            _refuse_own_numbers(known, highest)
+        record = with_import(known, highest, layout.name, inventory.widened(joined))
+        if record != known:
+            store.write(store.collection_path(name), record)
+    return record
+
+
+def _refuse_own_numbers(known: CollectionRecord, highest: SeriesKey) -> None:
+    if (highest.instance or 0) > known.last_instance or (highest.background or 0) > known.last_background:
+        raise InputError(
+            f"In the collection {known.name}, instances above {known.last_instance} and backgrounds above "
+            f"{known.last_background} are your lab's own, and this source has some. Use another --collection."
+        )
+
+
+class _Run:
+    def __init__(
+        self, store: Store, record: CollectionRecord, origin: Origin, source: Path, in_place: bool, done: Imported
+    ) -> None:
+        self._store = store
+        self._record = record
+        self._origin = origin
+        self._source = source
+        self._in_place = in_place
+        self._done = done
+        self._open: dict[SeriesKey, ImportManifest] = {}  # the series that have jobs under way
+
+    def jobs(self, entries: Iterable[Entry], mosaics: bool) -> Iterator[Job]:
+        store = self._store
+        for key, of_series in groupby(entries, attrgetter("key")):
+            manifest = self._open[key] = self._manifest(key)
+            known = _by_identity(manifest)
+            for chunk in _chunks(of_series):
+                named = known.keys() if mosaics else known.keys() & {(entry.cell, entry.name) for entry in chunk}
+                yield Job(store.root.absolute(), store.files, self._in_place, key, chunk, {i: known[i] for i in named})
+
+    def _manifest(self, key: SeriesKey) -> ImportManifest:
+        store, record = self._store, self._record
+        if manifest := store.read(ImportManifest, store.root / key.import_path):
+            return manifest
+        with store.catalog.transaction() as connection:
+            if indexing.series_id(connection, key) is not None:
+                raise RecordDamaged(f"{store.root / key.import_path} is missing. Run `turnrig repair`.")
+        return ImportManifest(origin=self._origin, key=key, axes=record.axes, layout=record.layout or "")
+
+    def commit(self, results: Iterable[Taken], skip: OnSkip, *, consume: bool) -> None:
+        store, waiting, indexed_s = self._store, list[ImportManifest](), time.monotonic()
+        try:
+            for key, parts in groupby(results, attrgetter("key")):
+                changed: dict[Identity, ImportedImage] = {}
+                for taken in parts:
+                    changed |= taken.images
+                    self._done.imported += len(taken.imported)
+                    self._done.already_there += len(taken.already_there)
+                    for skipped in taken.skips:
+                        skip(skipped)
+                    for file in taken.read if consume else ():
+                        store.files.remove(Path(file))
+                waiting += self._write(self._open.pop(key), changed)
+                if time.monotonic() - indexed_s > _INDEX_EVERY_S:
+                    indexing.index_all(store.catalog, waiting)
+                    waiting, indexed_s = [], time.monotonic()
+        finally:
+            indexing.index_all(store.catalog, waiting)
+
+    def _write(self, manifest: ImportManifest, changed: dict[Identity, ImportedImage]) -> list[ImportManifest]:
+        """Returns the manifest if the catalog is behind it."""
+        store = self._store
+        if not changed:
+            with store.catalog.transaction() as connection:
+                return [] if agrees(connection, manifest.key, manifest) else [manifest]
+        paths = (file.path for image in changed.values() for file in image.files if file.changed_ns is not None)
+        folders = {os.path.dirname(path) for path in paths} if self._in_place else set()  # noqa: PTH120
+        roots = {_root(Path(folder), self._source) for folder in folders} | set(manifest.roots)
+        images = tuple((_by_identity(manifest) | changed).values())
+        manifest = manifest.model_copy(
+            update={"images": images, "axes": self._record.axes, "roots": tuple(sorted(roots))}
+        )
+        store.write(store.root / manifest.key.import_path, manifest)
+        return [manifest]
+
+
+def _by_identity(manifest: ImportManifest) -> dict[Identity, ImportedImage]:
+    return {(image.cell, image.name): image for image in manifest.images}
+
+
+def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """All files of one image are in one chunk."""
+    chunk: list[Entry] = []
+    for _, of_image in groupby(entries, attrgetter("cell", "name")):
+        chunk += of_image
+        if len(chunk) >= _FILES_A_JOB:
+            yield chunk
+            chunk = []
+    if chunk:
+        yield chunk
+
+
+@lru_cache
+def _root(folder: Path, source: Path) -> str:
+    """The folder whose absence means that a disk is not mounted: the source, or a mount or link within it."""
+    if folder == source or folder.is_mount() or folder.is_symlink():
+        return str(folder)
+    return _root(folder.parent, source)

@@ -1,0 +1,46 @@
+"""A user's own naming, such as `{category}/{instance}_{rotation}.jpg`, as a layout."""
+
+import re
+from string import Formatter
+from typing import Any
+
+from ingest.errors import InputError
+from ingest.importing.layouts import Labels, Layout
+
+_WHOLE, _DEGREES = r"\d{1,9}", r"-?\d{1,4}(?:\.\d{1,6})?"
+_OF_CELL = {**dict.fromkeys(("camera", "rotation", "light", "focus"), _WHOLE), "angle": _DEGREES, "elevation": _DEGREES}
+FIELDS = {"category": r"[^/]+?", **dict.fromkeys(("instance", "background", "variant"), _WHOLE), **_OF_CELL}
+
+
+def layout_of(pattern: str) -> Layout:
+    """It matches the end of a path, in any case. `*` stands for anything within one name."""
+    try:
+        pieces = list(Formatter().parse(pattern))
+    except ValueError as error:
+        raise InputError(f"The pattern {pattern!r} cannot be read: {error}.") from None
+    expression, fields = "", set[str]()
+    for text, name, _, _ in pieces:
+        expression += "[^/]*".join(map(re.escape, re.split(r"\*+", text)))
+        if name is not None and name not in FIELDS:
+            raise InputError(f"A pattern has no field {{{name}}}. There are: {', '.join(FIELDS)}, and * for the rest.")
+        if name is not None:
+            expression += f"(?P={name})" if name in fields else f"(?P<{name}>{FIELDS[name]})"
+            fields.add(name)
+    for index, degrees in (("rotation", "angle"), ("camera", "elevation")):
+        if {index, degrees} <= fields:
+            raise InputError(f"A pattern takes {{{index}}} or {{{degrees}}}, not both. Write * for one of them.")
+    if not fields:
+        raise InputError(f"The pattern {pattern!r} names no field, such as {{category}} or {{instance}}.")
+    compiled = re.compile(rf"(?:.*/)?{expression}(?:\.[a-z]+)?", re.ASCII | re.IGNORECASE)
+
+    def read(path: str) -> Labels | None:
+        if not (match := compiled.fullmatch(path)):
+            return None
+        found: dict[str, Any] = {"category": "unknown"} | match.groupdict()
+        found |= {name: (int if FIELDS[name] == _WHOLE else float)(found[name]) for name in fields - {"category"}}
+        if "angle" in found:
+            found["angle"] = round(found["angle"] % 360, 6)
+        return Labels(**found, name=path if fields.isdisjoint(_OF_CELL) else "")
+
+    # Patterns with the same factors can share a collection.
+    return Layout(f"a pattern of {', '.join(name for name in FIELDS if name in fields)}", read)

@@ -1,0 +1,93 @@
+"""The files of a source: a folder, or a tar archive. A source is only ever read."""
+
+import lzma
+import os
+import tarfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from ingest.errors import InputError
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm", ".bmp", ".tif", ".tiff", ".webp")
+MARKERS = ("turnrig.json", "manifest.json")  # see ingest.importing.provenance
+MOST_BYTES = 1 << 30
+_LITTER = (".DS_Store", "__MACOSX", "Thumbs.db", ".turnrig")
+
+
+class Skip(NamedTuple):
+    path: str
+    reason: str
+    refused: bool = False  # it may be an image of this dataset, so the import falls short
+
+
+OnSkip = Callable[[Skip], None]
+
+
+def _litter(name: str) -> bool:
+    return name in _LITTER or name.startswith("._")
+
+
+def _wanted(path: str, skip: OnSkip) -> bool:
+    if not path.isprintable():
+        skip(Skip(ascii(path), "its name is not plain Unicode text", refused=True))
+    elif path.lower().endswith(IMAGE_SUFFIXES) or path.rpartition("/")[2] in MARKERS:
+        return True
+    else:
+        skip(Skip(path, "it is no image file"))
+    return False
+
+
+def folder_files(source: Path, store: Path, skip: OnSkip) -> Iterator[tuple[str, str]]:
+    """Each file's path within the source, and where it can be read. Links are followed."""
+
+    def below(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+        if (real := os.path.realpath(folder)) in above:
+            skip(Skip(prefix, "it is the store, or links to a folder above it"))
+            return
+        try:
+            listing = os.scandir(folder)
+        except OSError as error:
+            skip(Skip(prefix or ".", str(error.strerror), refused=True))
+            return
+        with listing:
+            for entry in (entry for entry in listing if not _litter(entry.name)):
+                path = prefix + entry.name
+                if entry.name.startswith("."):
+                    skip(Skip(path, "it is hidden"))
+                elif entry.is_dir():
+                    yield from below(entry.path, f"{path}/", (*above, real))
+                elif not entry.is_file():
+                    skip(Skip(path, "it is no plain file", refused=True))
+                elif _wanted(path, skip):
+                    yield path, entry.path
+
+    return below(str(source), "", (os.path.realpath(store),))
+
+
+def archive_files(source: Path, spool: Path, skip: OnSkip) -> Iterator[tuple[str, str]]:
+    """The same, in one pass. Members are unpacked under numbers, so that their names decide nothing."""
+    try:
+        with tarfile.open(source) as archive:
+            for number, member in enumerate(iter(archive.next, None)):
+                archive.members.clear()  # type: ignore[attr-defined]  # or it keeps every header
+                name = PurePosixPath(member.name)
+                if member.isdir() or any(map(_litter, name.parts)):
+                    continue
+                if name.is_absolute() or ".." in name.parts:
+                    skip(Skip(ascii(member.name)[1:-1], "its path leads outside the archive", refused=True))
+                elif not member.isfile():
+                    skip(Skip(ascii(member.name)[1:-1], "it is no plain file", refused=True))
+                elif member.size > MOST_BYTES:
+                    skip(Skip(ascii(member.name)[1:-1], f"it has more than {MOST_BYTES:,} bytes", refused=True))
+                elif _wanted(str(name), skip) and (content := archive.extractfile(member)):
+                    (spool / str(number)).write_bytes(content.read())
+                    yield str(name), str(spool / str(number))
+            while archive.fileobj.read(1 << 20):  # the checksum of a compressed archive is at its very end
+                pass
+    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        cause = str(error).partition("\n")[0].rstrip(":")
+        raise InputError(f"{source} is no folder, and no whole tar archive ({cause}). Nothing was imported.") from error

@@ -1,0 +1,223 @@
+"""`repair`: mends what `verify` finds, as far as the store's other files allow. It deletes no image."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+from ingest import indexing
+from ingest.catalog import Catalog, CatalogDamaged
+from ingest.commit import GridFolders, settle_all
+from ingest.encoding import encode_crop
+from ingest.errors import TurnrigError
+from ingest.executor import Workers
+from ingest.integrity.restoring import UNKNOWN_HASH
+from ingest.integrity.survey import Fault, Survey, read_manifest, surveys
+from ingest.integrity.verify import Tally, catalog_fault, lost_records, record_faults, require_store
+from ingest.names import SeriesKey
+from ingest.pictures import decode
+from ingest.records import CollectionRecord, ImportManifest, InstanceRecord, Manifest, Origin, StoreRecord, Window
+from ingest.reserved import with_import
+from ingest.store import Busy, RecordDamaged, Store
+from ingest.walking import contents, entries
+
+
+@dataclass
+class Repaired(Tally):
+    """What was found, and what was done about it."""
+
+    catalog_rebuilt: bool = False
+    restored: int = 0  # manifests and records
+    crops_remade: int = 0
+    to_reshoot: int = 0  # cells
+    to_import: int = 0  # images
+    set_aside: int = 0  # files that are unknown, or damaged and not reshot
+    beyond_repair: int = 0  # series with images but neither a manifest nor rows
+
+
+def repair(store: Store, workers: Workers, on_fault: Callable[[Fault], None], *, quick: bool = False) -> Repaired:
+    require_store(store)
+    with suppress(CatalogDamaged):
+        store.catalog.revision()  # a newer one is refused before a lock file is made
+    with store.lock():  # which every writer needs in order to start
+        names = (entry.name.removesuffix(".lock") for entry in entries(store.root / "meta/locks"))
+        if any(store.held(name) for name in names if name != "store"):
+            raise Busy(f"Another turnrig is writing to {store.root}. Wait for it to end, then repair.")
+        return _Repair(store, workers, on_fault).run(quick)
+
+
+class _Repair:
+    def __init__(self, store: Store, workers: Workers, on_fault: Callable[[Fault], None]) -> None:
+        self._store = store
+        self._workers = workers
+        self._on_fault = on_fault
+        self._done = Repaired()
+
+    def run(self, quick: bool) -> Repaired:
+        store, done = self._store, self._done
+        if broken := catalog_fault(store, quick=False):
+            self._note([broken])
+            self._rebuild_catalog()
+        records = list(record_faults(store))
+        self._note(records)
+        origin = self._origin() if any(fault.path == "meta/store.json" for fault in records) else None
+        self._set_aside(fault.path for fault in records if fault.kind == "damaged")
+        if origin:
+            store.write(store.record_path, StoreRecord(origin=origin))
+            done.restored += 1
+        settle_all(store)
+        faulty: list[Survey] = []
+        collections: dict[str, CollectionRecord] = {}
+        for survey in surveys(store, self._workers, quick=quick, catalog=True):
+            done.add(survey)
+            self._note(survey.faults)
+            self._restore_records(survey, collections, known={fault.path for fault in records})
+            if any(fault.kind != "incomplete" for fault in survey.faults):
+                faulty.append(survey)  # mended afterwards, so that the folders do not change under the walk
+        for name, record in collections.items():
+            store.write(store.collection_path(name), record)
+        for survey in faulty:
+            self._mend(survey)
+        return done
+
+    def _note(self, faults: Iterable[Fault]) -> None:
+        for fault in faults:
+            self._done.note(fault)
+            self._on_fault(fault)
+
+    @cached_property
+    def _aside(self) -> Path:
+        return self._store.new_aside("repair", "found")
+
+    def _set_aside(self, paths: Iterable[str]) -> None:
+        root = self._store.root
+        moves = [(root / path, self._aside / path) for path in paths if (root / path).exists()]
+        self._store.files.move(moves)
+        self._done.set_aside += len(moves)
+
+    def _manifests(self) -> Iterator[Manifest | ImportManifest]:
+        for key in contents(self._store.root):
+            with suppress(RecordDamaged):
+                if isinstance(key, SeriesKey) and (manifest := read_manifest(self._store, key)):
+                    yield manifest
+
+    def _rebuild_catalog(self) -> None:
+        """The new one takes its place only when whole, so that no reader takes a part for all."""
+        store = self._store
+        draft = store.root / ".catalog.draft"
+        for ending in ("", "-wal", "-shm"):
+            store.files.remove(Path(f"{draft}{ending}"))
+        catalog = Catalog(draft)
+        catalog.create()
+        indexing.index_all(catalog, self._manifests())
+        self._set_aside(f"{store.catalog.path.name}{ending}" for ending in ("-wal", "-shm", ""))
+        store.files.move([(draft, store.catalog.path)])
+        self._done.catalog_rebuilt = True
+
+    def _origin(self) -> Origin:
+        with self._store.catalog.transaction() as connection:
+            indexed = connection.exec_driver_sql("SELECT origin FROM collection").scalars().all()
+        origin: Origin | None = next(chain(indexed, (manifest.origin for manifest in self._manifests())), None)
+        if origin is None:
+            raise TurnrigError(f"{self._store.root} has lost meta/store.json and holds no images. Start a new store.")
+        return origin
+
+    def _restore_records(self, survey: Survey, collections: dict[str, CollectionRecord], known: set[str]) -> None:
+        """An instance's is written at once. A collection's needs all its manifests, and grows in `collections`."""
+        store, manifest = self._store, survey.manifest
+        for path in lost_records(store, survey):
+            assert manifest
+            name = manifest.key.collection
+            if path.startswith("meta/instances/") or name not in collections:
+                self._note([] if path in known else [Fault("missing", path)])
+                self._done.restored += 1
+            if path.startswith("meta/collections/"):
+                collections[name] = _with_series(collections.get(name), manifest)
+            elif isinstance(manifest, Manifest):
+                side = next(iter(manifest.windows.values())).side / manifest.size[1]
+                record = InstanceRecord(category=manifest.key.category, number=manifest.key.instance, crop_side=side)
+                store.write(store.root / path, record)
+
+    def _mend(self, survey: Survey) -> None:
+        manifest, faults = survey.manifest, survey.faults
+        bad = {fault.path for fault in faults if fault.kind in ("missing", "damaged")}
+        self._set_aside(fault.path for fault in faults if fault.kind == "unknown")
+        if manifest is None:
+            self._set_aside(bad)
+            self._done.beyond_repair += bool(bad) or any(
+                survey.key and Path(fault.path).name.startswith(survey.key.stem) for fault in faults
+            )
+        elif isinstance(manifest, Manifest):
+            with self._store.lock_grid(manifest.key):
+                self._mend_grid(manifest, bad)
+        else:
+            self._mend_import(manifest, bad)
+        self._done.restored += bool(manifest and survey.manifest_lost)
+
+    def _mend_grid(self, manifest: Manifest, bad: set[str]) -> None:
+        store, folders = self._store, GridFolders(self._store, manifest.key)
+        paths = {image.cell: [path for path, _ in manifest.files(image)] for image in manifest.images}
+        spoilt = {cell for cell, (frame, _) in paths.items() if frame in bad}
+        uncropped = [
+            image
+            for image in manifest.images
+            if image.cell not in spoilt and (paths[image.cell][1] in bad or image.crop_sha256 == UNKNOWN_HASH)
+        ]
+        jobs = [
+            (*(store.root.absolute() / path for path in paths[i.cell]), i.sha256, manifest.windows[i.cell.camera])
+            for i in uncropped
+        ]
+        store.files.make_folders(folders.pending)
+        remade, replaced = {}, []
+        for image, (crop, differs) in zip(uncropped, self._workers.map(_remake_crop, jobs), strict=True):
+            if crop is None:
+                spoilt.add(image.cell)
+                continue
+            sha256 = hashlib.sha256(crop).hexdigest()
+            remade[image.cell] = image.model_copy(update={"crop_sha256": sha256})
+            if differs:
+                replaced.append(paths[image.cell][1])
+                store.files.write(folders.pending_path(replaced[-1], sha256), crop)
+        self._set_aside([*replaced, *bad & {manifest.key.manifest_path}])
+        manifest = manifest.replace(images=tuple(remade.get(image.cell, image) for image in manifest.images))
+        folders.commit(manifest, ())
+        if spoilt:
+            folders.withdraw(manifest, spoilt, "`repair` found them missing or damaged.", "damaged")
+        folders.settle()
+        self._done.crops_remade += len(replaced)
+        self._done.to_reshoot += len(spoilt)
+
+    def _mend_import(self, manifest: ImportManifest, bad: set[str]) -> None:
+        """A file in place is only forgotten, since a source is never changed."""
+        store, path = self._store, manifest.key.import_path
+        images = []
+        for image in manifest.images:
+            lost = {name: None for name in ("frame", "crop") if (file := getattr(image, name)) and file.path in bad}
+            self._done.to_import += bool(lost)
+            images += [image.model_copy(update=lost)] if len(lost) < len(image.files) else []
+        manifest = manifest.model_copy(update={"images": tuple(images)})
+        self._set_aside(bad & {path})
+        store.write(store.root / path, manifest)
+        indexing.index_all(store.catalog, [manifest])
+        self._set_aside(file for file in bad - {path} if not Path(file).is_absolute())
+
+
+def _with_series(record: CollectionRecord | None, manifest: Manifest | ImportManifest) -> CollectionRecord:
+    if isinstance(manifest, ImportManifest):
+        return with_import(record, manifest.key, manifest.layout, manifest.axes)
+    plan = manifest.settings["plan"]
+    record = record or CollectionRecord(name=manifest.key.collection, axes=manifest.axes, plan=plan)
+    widest = record.plan if record.layout else max(record.plan, plan, key=lambda one: len(str(one)))
+    return record.model_copy(update={"axes": record.axes.extended(manifest.axes), "plan": widest})
+
+
+def _remake_crop(job: tuple[Path, Path, str, Window]) -> tuple[bytes | None, bool]:
+    """The crop, or None if its frame is damaged, and whether the file of the crop holds something else."""
+    frame, old, sha256, window = job
+    if hashlib.sha256(frame.read_bytes()).hexdigest() != sha256:  # which --quick has not checked
+        return None, True
+    crop = encode_crop(decode(frame), window)
+    return crop, not old.is_file() or old.read_bytes() != crop

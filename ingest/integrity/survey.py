@@ -1,0 +1,209 @@
+"""Holds each series' manifest against its folders, the catalog and the bytes of its files. Writes nothing."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ingest.commit import GridFolders
+from ingest.executor import Workers
+from ingest.integrity.restoring import UNKNOWN_HASH, agrees, restored
+from ingest.names import SeriesKey
+from ingest.records import ImportManifest, Manifest
+from ingest.store import IMPORTS, RecordDamaged, Store
+from ingest.walking import contents, entries, files_under, on_disk
+
+Kind = Literal["missing", "damaged", "unknown", "incomplete", "unindexed"]
+_FILES_A_JOB = 64
+_BYTES_A_JOB = 32 << 20
+_KEYS = (
+    "SELECT series.id, name, category, instance, background, variant FROM series "
+    "JOIN collection ON collection.id = series.collection WHERE series.id > ? ORDER BY series.id LIMIT 1000"
+)
+
+
+class Fault(NamedTuple):
+    kind: Kind
+    path: str
+
+
+class Expected(NamedTuple):
+    path: str  # as the manifest has it
+    at: str  # absolute, and in pending/ if a crash left it there
+    sha256: str
+    size: int | None
+
+
+@dataclass
+class Survey:
+    key: SeriesKey | None  # None for a file that lies in no series' folder
+    manifest: Manifest | ImportManifest | None = None  # from the catalog, if its file is lost
+    manifest_lost: bool = False
+    faults: list[Fault] = field(default_factory=list)
+    offline: int = 0  # images on a disk that is not mounted
+    busy: bool = False  # a writer was at work on it, so nothing can be said
+
+
+def surveys(store: Store, workers: Workers, *, quick: bool, catalog: bool) -> Iterator[Survey]:
+    """`catalog` says whether the catalog can be read."""
+    root = store.root.absolute()
+    waiting: deque[tuple[Survey, object, bool]] = deque()
+
+    def jobs() -> Iterator[list[Expected]]:
+        for found in _everything(store, catalog):
+            survey, version, chunks = Survey(None), None, list[list[Expected]]()
+            if isinstance(found, str):
+                survey.faults.append(Fault("unknown", found))
+            else:
+                survey.key, version = found, _version(store, found)
+                survey.busy = _in_use(store, found)
+                chunks = [] if survey.busy else list(_chunks(_look_over(store, root, found, survey, catalog)))
+            for left, chunk in enumerate(chunks or [[]], 1 - max(len(chunks), 1)):
+                waiting.append((survey, version, left == 0))
+                yield chunk
+
+    for faults in workers.map(partial(check_files, quick=quick), jobs()):
+        survey, version, last = waiting.popleft()
+        survey.faults += faults
+        if last:
+            if survey.key and survey.faults and (_in_use(store, survey.key) or _version(store, survey.key) != version):
+                survey = Survey(survey.key, busy=True)
+            yield survey
+
+
+def check_files(files: list[Expected], *, quick: bool = False) -> list[Fault]:
+    return [Fault(kind, file.path) for file in files if (kind := _fault_of(file, quick))]
+
+
+def _fault_of(expected: Expected, quick: bool) -> Kind | None:
+    try:
+        if quick or expected.sha256 == UNKNOWN_HASH:
+            size = os.stat(expected.at).st_size  # noqa: PTH116
+            return None if size and expected.size in (None, size) else "damaged"
+        with open(expected.at, "rb", buffering=0) as file:  # noqa: PTH123
+            return None if hashlib.file_digest(file, "sha256").hexdigest() == expected.sha256 else "damaged"
+    except (FileNotFoundError, NotADirectoryError):
+        return "missing"
+    except PermissionError:
+        raise  # says nothing about the file, and `repair` must not act on it
+    except OSError:
+        return "damaged"
+
+
+def _everything(store: Store, catalog: bool) -> Iterator[SeriesKey | str]:
+    yield from contents(store.root)
+    after = 0
+    while catalog:
+        with store.catalog.transaction() as connection:
+            page = connection.exec_driver_sql(_KEYS, (after,)).all()
+        if not page:
+            return
+        after = page[-1][0]
+        yield from (key for row in page if not on_disk(store.root, key := SeriesKey(*row[1:])))
+
+
+def _manifest_paths(key: SeriesKey) -> list[str]:
+    return [key.import_path, *([key.grid.manifest_path] if key.grid else [])]
+
+
+def _version(store: Store, key: SeriesKey) -> object:
+    """Changes with every commit."""
+    paths = (store.root / path for path in _manifest_paths(key))
+    try:
+        return [
+            (stat.st_ino, stat.st_mtime_ns, stat.st_size) for path in paths if path.exists() and (stat := path.stat())
+        ]
+    except FileNotFoundError:
+        return object()
+
+
+def _in_use(store: Store, key: SeriesKey) -> bool:
+    if key.grid and (store.root / key.grid.manifest_path).exists():
+        return store.held(key.grid.label)
+    return store.held(IMPORTS) or bool(key.grid and store.held(key.grid.label))
+
+
+def read_manifest(store: Store, key: SeriesKey) -> Manifest | ImportManifest | None:
+    """Raises RecordDamaged also for one that belongs in another folder."""
+    manifest = store.read(ImportManifest, store.root / key.import_path) or (key.grid and store.manifest(key.grid))
+    if manifest and manifest.key not in (key, key.grid):
+        raise RecordDamaged(f"The manifest of {key.folder()} in {store.root} describes {manifest.key}.")
+    return manifest
+
+
+def _look_over(store: Store, root: Path, key: SeriesKey, survey: Survey, catalog: bool) -> list[Expected]:
+    """Notes what shows without reading an image, and returns the files to read."""
+    try:
+        manifest = read_manifest(store, key)
+    except RecordDamaged:
+        manifest = None
+        survey.faults += [Fault("damaged", path) for path in _manifest_paths(key) if (root / path).exists()][:1]
+    survey.manifest_lost = manifest is None
+    if catalog:
+        with store.catalog.transaction() as connection:
+            if manifest and not agrees(connection, key, manifest):
+                survey.faults.append(Fault("unindexed", key.folder()))
+            manifest = manifest or restored(connection, key)
+    survey.manifest = manifest
+    own = key.grid.manifest_path if key.grid and not isinstance(manifest, ImportManifest) else key.import_path
+    if manifest and survey.manifest_lost and not survey.faults:
+        survey.faults.append(Fault("missing", own))
+    expected: list[Expected] = []
+    if isinstance(manifest, Manifest):
+        expected = _captured_files(store, root, manifest)
+        survey.faults += [] if manifest.complete else [Fault("incomplete", key.folder())]
+    elif manifest:
+        expected = _imported_files(root, manifest, survey)
+    listed = {own, *(file.path for file in expected)}
+    for folder in (key.folder(), key.folder(crop=True)):
+        survey.faults += [Fault("unknown", path) for path in files_under(root, folder) if path not in listed]
+    return expected
+
+
+def _captured_files(store: Store, root: Path, manifest: Manifest) -> list[Expected]:
+    folders = GridFolders(store, manifest.key)
+    pending = {entry.name for entry in entries(folders.pending)}
+    expected = []
+    for image in manifest.images:
+        for (path, sha256), size in zip(manifest.files(image), (image.bytes, None), strict=True):
+            staged = pending and folders.pending_path(path, sha256).name in pending
+            at = str(folders.pending_path(path, sha256).absolute()) if staged else f"{root}/{path}"
+            expected.append(Expected(path, at, sha256, size))
+    return expected
+
+
+def _imported_files(root: Path, manifest: ImportManifest, survey: Survey) -> list[Expected]:
+    # A disk that is not mounted leaves no folder, or an empty one.
+    unmounted = tuple(os.path.join(top, "") for top in manifest.roots if not _has_content(top))  # noqa: PTH118
+    expected = {}
+    for image in manifest.images:
+        online = [file for file in image.files if not file.path.startswith(unmounted)]
+        survey.offline += len(online) < len(image.files)
+        for file in online:
+            at = os.path.join(root, file.path)  # noqa: PTH118
+            expected[file.path] = Expected(file.path, at, file.sha256, file.bytes)
+    return list(expected.values())
+
+
+def _has_content(folder: str) -> bool:
+    try:
+        with os.scandir(folder) as found:
+            return any(True for _ in found)
+    except OSError:
+        return False
+
+
+def _chunks(files: list[Expected]) -> Iterator[list[Expected]]:
+    chunk, size = [], 0
+    for file in files:
+        chunk.append(file)
+        size += file.size or 0
+        if len(chunk) >= _FILES_A_JOB or size >= _BYTES_A_JOB:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

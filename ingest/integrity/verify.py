@@ -1,0 +1,109 @@
+"""`verify`: reports what is wrong with a store, and changes nothing."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from ingest.catalog import CatalogDamaged
+from ingest.errors import InputError
+from ingest.executor import Workers
+from ingest.integrity.survey import Fault, Survey, surveys
+from ingest.records import CollectionRecord, InstanceRecord, Manifest, Record, StoreRecord
+from ingest.store import RecordDamaged, Store
+from ingest.walking import entries, files_under
+
+_RECORDS: dict[str, type[Record]] = {
+    "store.json": StoreRecord,
+    "collections": CollectionRecord,
+    "instances": InstanceRecord,
+}
+
+
+@dataclass
+class Tally:
+    checked: int = 0  # images
+    missing: int = 0  # files, like the next two
+    damaged: int = 0
+    unknown: int = 0
+    incomplete: int = 0  # grids, like the next
+    unindexed: int = 0  # the catalog and the manifest disagree
+    offline: int = 0  # images; no fault
+    busy: int = 0  # grids that a writer was at; no fault
+
+    @property
+    def sound(self) -> bool:
+        return not (self.missing or self.damaged or self.unknown or self.incomplete or self.unindexed)
+
+    def note(self, fault: Fault) -> None:
+        setattr(self, fault.kind, getattr(self, fault.kind) + 1)
+
+    def add(self, survey: Survey) -> None:
+        self.checked += len(survey.manifest.images) - survey.offline if survey.manifest else 0
+        self.offline += survey.offline
+        self.busy += survey.busy
+
+
+def verify(store: Store, workers: Workers, on_fault: Callable[[Fault], None], *, quick: bool = False) -> Tally:
+    """`quick` compares sizes instead of hashes."""
+    require_store(store)
+    tally = Tally()
+
+    def note(*faults: Fault) -> None:
+        for fault in faults:
+            tally.note(fault)
+            on_fault(fault)
+
+    broken = catalog_fault(store, quick=quick)
+    note(*filter(None, [broken]), *record_faults(store))
+    lost = set()
+    for survey in surveys(store, workers, quick=quick, catalog=not broken):
+        tally.add(survey)
+        records = [path for path in lost_records(store, survey) if path not in lost]
+        lost.update(records)
+        note(*survey.faults, *(Fault("missing", path) for path in records))
+    return tally
+
+
+def require_store(store: Store) -> None:
+    """Refuse a folder that is no store, however damaged, or that is a newer one."""
+    try:
+        record = store.read(StoreRecord, store.record_path)
+    except RecordDamaged:
+        return
+    signs = ("catalog.sqlite", "images/*/*/*/manifest.json", "collections/*/*/*/*/*/manifest.json", "meta/imports")
+    if record is None and not any(any(store.root.glob(sign)) for sign in signs):
+        raise InputError(f"There is no store at {store.root}.")
+
+
+def catalog_fault(store: Store, *, quick: bool) -> Fault | None:
+    try:
+        store.catalog.upgrade()
+        if not quick:
+            store.catalog.check()
+    except CatalogDamaged:
+        return Fault("damaged" if store.catalog.path.exists() else "missing", store.catalog.path.name)
+    return None
+
+
+def record_faults(store: Store) -> Iterator[Fault]:
+    if not store.record_path.exists():
+        yield Fault("missing", "meta/store.json")
+    for entry in entries(store.root / "meta"):
+        if entry.name in ("imports", "locks", "looks"):
+            continue
+        top, kind = f"meta/{entry.name}", _RECORDS.get(entry.name)
+        for path in files_under(store.root, top) if entry.is_dir() else [top]:
+            try:
+                if path.endswith(".json"):
+                    store.read(kind, store.root / path) if kind else json.loads((store.root / path).read_bytes())
+            except (RecordDamaged, ValueError):
+                yield Fault("damaged", path)
+
+
+def lost_records(store: Store, survey: Survey) -> list[str]:
+    """The records under meta/ that a series implies, and that are not there."""
+    manifest = survey.manifest
+    paths = [store.collection_path(manifest.key.collection)] if manifest else []
+    if isinstance(manifest, Manifest):
+        paths.append(store.instance_path(manifest.key.collection, manifest.key.category, manifest.key.instance))
+    return [path.relative_to(store.root).as_posix() for path in paths if not path.exists()]
