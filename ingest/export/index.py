@@ -1,0 +1,57 @@
+"""The lists of an export: every image's labels, and every file's checksum."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+
+from ingest.export import parquet
+from ingest.export.options import Format
+from ingest.export.shards import DRAFTS, Done, Draft, Job
+from ingest.export.survey import Survey
+from ingest.splits import Part
+
+
+def label_files_for(shape: Format, survey: Survey) -> dict[Part, str]:
+    if shape != "folders":
+        return dict.fromkeys(survey.parts, "metadata.jsonl")
+    # Hugging Face guesses a JSON column's type from its first lines, and fails where those are all null.
+    if survey.patchy:
+        parquet.require_pyarrow(f"Only some of these images have the label {survey.patchy[0]}, and their metadata")
+    return {part: f"{part}/metadata.{'parquet' if survey.patchy else 'jsonl'}" for part in survey.parts}
+
+
+class Index:
+    def __init__(self, job: Job, label_files: dict[Part, str], on_progress: Callable[[int], None]) -> None:
+        self._job = job
+        self._on_progress = on_progress
+        self.label_files = label_files
+        self.archives: dict[str, str] = {}
+        self.written = 0
+
+    def write(self, shards: Iterable[Done]) -> None:
+        out, count = self._job.out, 0
+        with Draft(out) as draft, ExitStack() as stack:
+            paths = dict.fromkeys(self.label_files.values())
+            lines = {path: stack.enter_context(tempfile.TemporaryFile(dir=out / DRAFTS)) for path in paths}
+            with draft.open("SHA256SUMS") as sums:
+                self._on_progress(0)
+                for done in shards:
+                    sums.write(_sums(done.files))
+                    lines[self.label_files[done.split]].writelines(f"{json.dumps(r)}\n".encode() for r in done.records)
+                    self.archives |= {path: sha256 for path, sha256 in done.files.items() if path.endswith(".tar")}
+                    self.written += len(done.records) * done.written
+                    self._on_progress(count := count + len(done.records))
+                for path, spooled in lines.items():
+                    spooled.seek(0)
+                    with draft.open(path) as file:
+                        if path.endswith(".parquet"):
+                            parquet.write_table(file, self._job, map(json.loads, spooled), images=False)
+                        else:
+                            file.writelines(spooled)
+                sums.write(_sums(draft.hashes))
+            draft.publish()
+
+
+def _sums(hashes: dict[str, str]) -> bytes:
+    return "".join(f"{sha256}  {path}\n" for path, sha256 in hashes.items()).encode()

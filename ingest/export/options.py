@@ -1,0 +1,48 @@
+"""What an export is asked to be."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from ingest.errors import Problems
+from ingest.filters import Filters, Spans
+from ingest.splits import Split
+
+Format = Literal["folders", "webdataset", "parquet", "mosaic", "nerf"]
+FORMATS: tuple[Format, ...] = get_args(Format)
+
+
+@dataclass(frozen=True)
+class Options:
+    format: Format
+    crops: bool = False
+    split: Split | None = None
+    sample: int | None = None
+    seed: int = 0
+    shard_size: int = 1000  # a mosaic or a NeRF scene is cut by grids instead
+
+    def __post_init__(self) -> None:
+        problems = Problems()
+        if self.format not in FORMATS:
+            problems.add(f"--format takes one of {', '.join(FORMATS)}, not {self.format!r}.")
+        for option, number in (("--shard-size", self.shard_size), ("--sample", self.sample)):
+            if number is not None and number < 1:
+                problems.add(f"{option} must be at least 1, not {number}.")
+        problems.raise_any()
+
+    def typed(self, filters: Filters) -> str:
+        """The options of a command that asks for the same, in one fixed order."""
+        words = [f"--format {self.format}", *["--crops"] * self.crops]
+        for name, wanted in vars(filters).items():
+            if terms := [_span(*span) for span in wanted.spans] if isinstance(wanted, Spans) else sorted(wanted):
+                words.append(f"--{name} {','.join(terms)}")
+        if self.sample is not None:
+            words.append(f"--sample {self.sample} --seed {self.seed}")
+        if self.split:
+            words.append(f"--parts {','.join(map(str, self.split.shares))} --split-seed {self.split.seed}")
+        if self.shard_size != Options.shard_size:
+            words.append(f"--shard-size {self.shard_size}")
+        return " ".join(words)
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:.12g}" if low == high else f"{low:.12g}-{high:.12g}"

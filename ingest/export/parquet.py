@@ -1,0 +1,57 @@
+"""`parquet`: tables that hold each image's bytes beside its labels, as Hugging Face stores images."""
+
+import json
+from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
+from itertools import islice
+from typing import BinaryIO
+
+from ingest.errors import InputError
+from ingest.export.labels import COLUMNS, Labels
+from ingest.export.shards import Draft, Job, Shard
+from ingest.export.sources import Reader
+
+_IMAGES_A_GROUP = 64  # a reader holds a whole row group in memory
+_LABELS_A_GROUP = 10_000
+_TYPES = {int: "int64", float: "float64", str: "string"}
+
+
+def require_pyarrow(why: str) -> None:
+    if not find_spec("pyarrow"):
+        raise InputError(f"{why} needs pyarrow. Install it with: pip install 'turnrig[parquet]'")
+
+
+def write(job: Job, shard: Shard, reader: Reader, draft: Draft) -> list[Labels]:
+    path = f"data/{shard.split}-{shard.number:06d}.parquet"
+    places = []
+
+    def records() -> Iterator[Labels]:
+        for source in shard.sources:
+            data, suffix = reader.encoded(source)
+            name = f"{job.stem(source)}.{suffix}"
+            places.append({"file_name": name, "shard": path})
+            yield {"image": {"bytes": data, "path": name}} | job.labels(shard, source)
+
+    with draft.open(path) as file:
+        write_table(file, job, records(), images=True)
+    return places
+
+
+def write_table(file: BinaryIO, job: Job, records: Iterable[Labels], *, images: bool) -> None:
+    """The first column is `image`, or else `file_name`."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    labels = [(name, pa.type_for_alias(_TYPES[COLUMNS[name].kind])) for name in job.columns]
+    if images:
+        features = {"image": {"_type": "Image"}, "label": {"_type": "ClassLabel", "names": job.classes}}
+        image = ("image", pa.struct([("bytes", pa.binary()), ("path", pa.string())]))
+        schema = pa.schema([image, *labels], {"huggingface": json.dumps({"info": {"features": features}})})
+    else:
+        schema = pa.schema([("file_name", pa.string()), *labels])
+    records = iter(records)
+    # Images are compressed already, and no two are alike.
+    compression = "none" if images else "snappy"
+    with pq.ParquetWriter(file, schema, compression=compression, use_dictionary=list(job.columns)) as writer:
+        while group := list(islice(records, _IMAGES_A_GROUP if images else _LABELS_A_GROUP)):
+            writer.write_table(pa.Table.from_pylist(group, schema))

@@ -1,0 +1,141 @@
+"""The unit of an export's work: one shard, written whole or not at all, by any worker, any number of times."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from pydantic import ValidationError
+
+from ingest.export.labels import Labels, labels_of
+from ingest.export.sources import Reader, Source
+from ingest.files import Files
+from ingest.records import Record
+from ingest.splits import Part
+
+DRAFTS = ".turnrig/drafts"
+RECEIPTS = ".turnrig/receipts"
+
+
+class Shard(NamedTuple):
+    part: Part | None  # None without a split
+    number: int  # within its part
+    digest: str  # of its images and their labels
+    sources: list[Source]
+
+    @property
+    def split(self) -> Part:
+        """Hugging Face calls a dataset that is not split `train`."""
+        return self.part or "train"
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the shards of an export share."""
+
+    root: Path
+    out: Path
+    crops: bool
+    tag: str
+    classes: tuple[str, ...]
+    columns: tuple[str, ...]
+    several_collections: bool
+
+    def labels(self, shard: Shard, source: Source) -> Labels:
+        labels = labels_of(source.row, shard.part) | {"label": self.classes.index(source.row.category)}
+        return {name: labels[name] for name in self.columns}
+
+    def stem(self, source: Source, name: str | None = None) -> str:
+        """`CATEGORY/NAME`. No name holds a `+`, so two collections never meet in one."""
+        collection = f"{source.row.collection}+" if self.several_collections else ""
+        return f"{source.row.category}/{collection}{name or source.name}"
+
+    def receipt_path(self, digest: str) -> Path:
+        name = hashlib.sha256(repr((digest, self.classes, self.columns, self.several_collections)).encode())
+        return self.out / RECEIPTS / f"{name.hexdigest()[:32]}.json"
+
+
+class Receipt(Record):
+    files: dict[str, str]  # the SHA-256 for each path in the export
+    places: tuple[Labels, ...]  # where each image went
+
+
+class Draft:
+    """Files that wait in a folder of their own until all of them are written."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = out
+        self._folder = out / DRAFTS / uuid.uuid4().hex
+        self._folder.mkdir(parents=True)
+        self._waiting: dict[str, Path] = {}
+        self.hashes: dict[str, str] = {}
+
+    def __enter__(self) -> "Draft":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[BinaryIO]:
+        self._waiting[path] = self._folder / uuid.uuid4().hex
+        with self._waiting[path].open("w+b") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            file.seek(0)
+            self.hashes[path] = hashlib.file_digest(file, "sha256").hexdigest()
+
+    def write(self, path: str, data: bytes) -> None:
+        with self.open(path) as file:
+            file.write(data)
+
+    def publish(self) -> None:
+        Files().move((waiting, self._out / path) for path, waiting in self._waiting.items())
+
+
+# Writes a shard's files, and yields where each of its images went.
+Writer = Callable[[Job, Shard, Reader, Draft], Iterable[Labels]]
+
+
+class Done(NamedTuple):
+    split: Part
+    files: dict[str, str]
+    records: list[Labels]
+    written: bool  # False if an earlier run had written it
+
+
+def ensure_shard(write: Writer, job: Job, shard: Shard) -> Done:
+    path = job.receipt_path(shard.digest)
+    receipt = read_receipt(path)
+    written = False
+    if not receipt or not all(_holds(job.out / name, sha256) for name, sha256 in receipt.files.items()):
+        with Draft(job.out) as draft, Draft(job.out) as first:
+            places = tuple(write(job, shard, Reader(job.root, job.crops), draft))
+            receipt, written = Receipt(files=draft.hashes, places=places), True
+            # The receipt goes first, so that the export never holds a file that no receipt lists.
+            first.write(f"{RECEIPTS}/{path.name}", receipt.model_dump_json().encode())
+            first.publish()
+            draft.publish()
+    records = [place | job.labels(shard, source) for place, source in zip(receipt.places, shard.sources, strict=True)]
+    return Done(shard.split, receipt.files, records, written)
+
+
+def read_receipt(path: Path) -> Receipt | None:
+    try:
+        return Receipt.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def _holds(path: Path, sha256: str) -> bool:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+    except FileNotFoundError:
+        return False

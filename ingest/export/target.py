@@ -1,0 +1,105 @@
+"""The folder that an export goes to. It holds one export and nothing else."""
+
+import hashlib
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from ingest.errors import InputError
+from ingest.export.shards import DRAFTS, RECEIPTS, read_receipt
+from ingest.files import Files
+from ingest.records import Origin, Record
+
+RECORD = "turnrig.json"
+_HARMLESS = {".turnrig", f".{RECORD}.draft", ".DS_Store", "lost+found"}
+
+
+class ExportRecord(Record):
+    origin: Origin
+    options: str
+    store: str  # a hash of its path, which is no business of those who get the export
+    images: int
+    digest: str  # of the images and their labels
+    tag: str  # in the names of its tar files
+    angles_deg: dict[int, float | None] | None  # by rotation
+    complete: bool = False
+
+    def continues(self, earlier: "ExportRecord") -> bool:
+        """An unfinished export follows its store, so that a repair or a capture does not void the work done."""
+        follows = not earlier.complete and self.store == earlier.store
+        return self.options == earlier.options and (self.digest == earlier.digest or follows)
+
+
+def store_name(root: Path) -> str:
+    return hashlib.sha256(bytes(root)).hexdigest()[:16]
+
+
+def inspect(out: Path, root: Path, options: str) -> ExportRecord | None:
+    """The record of an earlier run, if there was one. Refuses, without writing, a folder that holds anything else."""
+    if out.is_relative_to(root):
+        raise InputError(f"{out} is inside the store. Export to a folder outside it.")
+    if not (nearest := nearest_existing(out)).is_dir():
+        raise InputError(f"The export {out} cannot be made, because {nearest} is a file.")
+    try:
+        earlier = ExportRecord.model_validate_json((out / RECORD).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        if other := out.is_dir() and next((p.name for p in out.iterdir() if p.name not in _HARMLESS), None):
+            raise InputError(f"{out} holds other files, such as {other}. Export to a new or empty folder.") from None
+        return None
+    if earlier.options != options:
+        raise InputError(f"{out} holds another export, made with `{earlier.options}`. Export to a new folder.")
+    return earlier
+
+
+def nearest_existing(out: Path) -> Path:
+    return next(path for path in (out, *out.parents) if path.exists())
+
+
+@contextmanager
+def claim(out: Path, root: Path, wanted: ExportRecord) -> Iterator[ExportRecord]:
+    """Holds the folder, and gives the record under which to go on. A block that ends well completes the export."""
+    files = Files()
+    files.make_folders(out / RECEIPTS)
+    lock = FileLock(out / ".turnrig/lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another turnrig is exporting to {out}. Wait for it to end.") from None
+    try:
+        if earlier := inspect(out, root, wanted.options):
+            if not wanted.continues(earlier):
+                raise InputError(
+                    f"{out} holds an export of other images or labels ({earlier.images:,} images, against "
+                    f"{wanted.images:,} now): it is from another store, or the store has changed. "
+                    "Export to a new folder."
+                )
+            wanted = wanted.model_copy(update={"tag": earlier.tag, "complete": earlier.complete})
+        if not wanted.complete:
+            _write(files, out, wanted)
+        shutil.rmtree(out / DRAFTS, ignore_errors=True)
+        yield wanted
+        if not wanted.complete:
+            _write(files, out, wanted.model_copy(update={"complete": True}))
+    finally:
+        lock.release()
+
+
+def _write(files: Files, out: Path, record: ExportRecord) -> None:
+    files.replace(out / RECORD, record.model_dump_json(indent=2).encode())
+
+
+def drop_other_shards(out: Path, receipts: Collection[Path]) -> None:
+    """Remove what an unfinished run wrote of images that have changed or left the selection since."""
+    for path in set((out / RECEIPTS).glob("*.json")) - set(receipts):
+        receipt = read_receipt(path)
+        for file in ((out / name).resolve() for name in (receipt.files if receipt else ())):
+            if file.is_relative_to(out):
+                file.unlink(missing_ok=True)
+                with suppress(OSError):  # at the first folder that is not empty, which `out` never is
+                    for folder in file.parents:
+                        folder.rmdir()
+        path.unlink()

@@ -1,0 +1,24 @@
+"""`webdataset`: tar files in which each image is followed by its class and its labels."""
+
+import io
+import json
+import tarfile
+from collections.abc import Iterator
+
+from ingest.export.labels import Labels
+from ingest.export.shards import Draft, Job, Shard
+from ingest.export.sources import Reader
+
+
+def write(job: Job, shard: Shard, reader: Reader, draft: Draft) -> Iterator[Labels]:
+    # mlcroissant caches an unpacked archive by its name alone, so the tag keeps two exports apart.
+    path = f"data/{shard.split}-{job.tag}-{shard.number:06d}.tar"
+    with draft.open(path) as file, tarfile.open(fileobj=file, mode="w") as archive:
+        for source in shard.sources:
+            (data, suffix), labels, key = reader.encoded(source), job.labels(shard, source), job.stem(source)
+            members = {suffix: data, "cls": str(labels["label"]).encode(), "json": json.dumps(labels).encode()}
+            for ending, content in members.items():
+                member = tarfile.TarInfo(f"{key}.{ending}")
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+            yield {"file_name": f"{key}.{suffix}", "shard": path}
