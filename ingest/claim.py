@@ -9,23 +9,37 @@ from typing import Any
 from ingest.axes import Axes
 from ingest.commit import GridFolders
 from ingest.encoding import DEFAULT_CROP_SIDE
-from ingest.errors import InputError, TurnrigError
-from ingest.names import LARGEST_NUMBER, GridKey
+from ingest.errors import TurnrigError
+from ingest.instances import finish_adding, next_number, refuse_retired
+from ingest.names import GridKey
+from ingest.recent import recent_grids, set_recent_grids
 from ingest.records import CollectionRecord, InstanceRecord
+from ingest.relabel_steps import being_relabelled, finish_relabels
+from ingest.reserved import require_capturable
 from ingest.store import Busy, Store
 
 SPARE_BYTES = 8 << 20  # for the catalog and manifests
 
 
+def require_shootable(store: Store, key: GridKey, *, new: bool = False) -> None:
+    """Refuse a retired instance, a reserved number or a closed collection. Writes nothing."""
+    require_capturable(store, key, new=new)
+    if not new:
+        refuse_retired(store, key)
+
+
 @contextmanager
 def claimed(store: Store, key: GridKey, *, new: bool = False) -> Iterator[GridKey]:
     """Hold a grid's lock, with its folders settled before and after. `new` chooses the instance."""
+    finish_relabels(store)
     with ExitStack() as stack:
         if new:
             with store.lock():
                 key = _lock_new(store, key, stack)
         else:
             stack.enter_context(store.lock_grid(key))
+        if being_relabelled(store, key):
+            raise Busy(f"Another turnrig is relabelling {key}. Wait for it to end.")
         folders = GridFolders(store, key)
         folders.settle()
         try:
@@ -39,23 +53,28 @@ def claimed(store: Store, key: GridKey, *, new: bool = False) -> Iterator[GridKe
 
 def _lock_new(store: Store, key: GridKey, stack: ExitStack) -> GridKey:
     """A toy whose first grid is unfinished keeps the number that it was given."""
+    finish_adding(store)
     known = store.instances(key.collection, key.category)
     for record in reversed(known):
         earlier = replace(key, instance=record.number)
-        if record.numbered_for == key.background and not ((grid := store.manifest(earlier)) and grid.complete):
+        waiting = record.numbered_for == key.background and not record.retired
+        if waiting and not _established(store, earlier):
             with suppress(Busy):
                 stack.enter_context(store.lock_grid(earlier))
                 return earlier
-    number = max((record.number for record in known), default=0) + 1
-    if number > LARGEST_NUMBER:
-        raise InputError(
-            f"The category {key.category} already has instance {LARGEST_NUMBER}, the largest there can be."
-        )
+    number = next_number(store, key.collection, key.category, [record.number for record in known])
     key = replace(key, instance=number)
     stack.enter_context(store.lock_grid(key))
     record = InstanceRecord(category=key.category, number=number, numbered_for=key.background)
     store.write(store.instance_path(key.collection, key.category, number), record)
     return key
+
+
+def _established(store: Store, first: GridKey) -> bool:
+    """Whether an instance has more than an unfinished first grid, which can also have been relabelled."""
+    own = store.root / first.manifest_path
+    others = set(own.parent.parent.glob("*/manifest.json")) - {own}
+    return bool(others or ((grid := store.manifest(first)) and grid.complete))
 
 
 def axes_with(store: Store, collection: str, axes: Axes) -> Axes:
@@ -64,22 +83,28 @@ def axes_with(store: Store, collection: str, axes: Axes) -> Axes:
     return record.axes.extended(axes) if record else axes
 
 
-def enrol(store: Store, key: GridKey, axes: Axes, plan: dict[str, Any]) -> tuple[Axes, float]:
-    """Put the plan and the instance on record. Returns the collection's axes and the instance's crop side."""
+def enrol(
+    store: Store, key: GridKey, axes: Axes, plan: dict[str, Any], crop_side: float | None = None
+) -> tuple[Axes, float]:
+    """Put the plan and the instance on record. Returns the collection's axes and the instance's crop side, which is
+    `crop_side` only at its first grid."""
+    require_shootable(store, key)
     with store.lock():
+        finish_adding(store)
+        set_recent_grids(store, key.collection, [key, *recent_grids(store, key.collection)])
         known = store.collection(key.collection)
         axes = axes_with(store, key.collection, axes)
         # A plan that holds all of the collection's replaces it, so that a trial run does not set the default.
         keep = known and not all(item in plan[name] for name in _LISTS for item in known.plan.get(name, ()))
         widened = known and any(len(plan[name]) > len(known.plan.get(name, ())) for name in _LISTS)
-        record = CollectionRecord(
-            name=key.collection, axes=axes, plan=known.plan if known and (keep or not widened) else plan
+        record = (known or CollectionRecord(name=key.collection, axes=axes, plan=plan)).model_copy(
+            update={"axes": axes, "plan": known.plan if known and (keep or known.layout or not widened) else plan}
         )
         if record != known:
             store.write(store.collection_path(key.collection), record)
         instance = store.instance(key) or InstanceRecord(category=key.category, number=key.instance)
         if instance.crop_side is None:
-            instance = instance.model_copy(update={"crop_side": DEFAULT_CROP_SIDE})
+            instance = instance.model_copy(update={"crop_side": crop_side or DEFAULT_CROP_SIDE})
             store.write(store.instance_path(key.collection, key.category, key.instance), instance)
     return axes, instance.crop_side or DEFAULT_CROP_SIDE
 

@@ -1,11 +1,14 @@
 """Capturing from Python: turns what a user gives into a request for the engine."""
 
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 
+from ingest.claim import require_shootable
 from ingest.errors import Problems
 from ingest.filters import choose
 from ingest.names import MAIN, GridKey, clean_name
@@ -15,6 +18,7 @@ from rig import capture as engine
 from rig.connections import Rig
 from rig.events import Event
 from rig.plan import Plan, load_plan
+from rig.swap_watch import NotSwapped, SwapWatch, Unchanged, look_alike_warning
 from turnrig.rig_file import load_rig
 from turnrig.terminal import Terminal
 
@@ -43,13 +47,14 @@ def capture(
     waived: frozenset[Check] = frozenset()
     with problems:
         key = GridKey.checked(collection, category, 1 if new else _number(instance, problems), background)
+        require_shootable(target, key, new=new)
     with problems:
         waived = choose("--waive", waive or None, CHECKS)
-    with problems:
-        chosen = plan_for(target, collection, plan)
     with ExitStack() as stack:
         with problems:
             opened = rig if isinstance(rig, Rig) else stack.enter_context(load_rig(rig, terminal))
+        with problems:
+            chosen = plan_for(target, collection, plan, opened)
         if problems.found and opened:  # so that one report has the faults of the devices too
             with problems:
                 if chosen:
@@ -58,18 +63,53 @@ def capture(
                     opened.connect(opened.plan, (), table=True, lamps=frozenset())
         problems.raise_any()
         assert key and chosen and opened
-        request = engine.Request(key, chosen, new, redo, waived)
-        # Frames are worked on side by side already, and OpenCV's own threads would only spin.
-        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
-        cv2.setNumThreads(1)
-        return engine.capture(opened, target, request, on_event, terminal.decide)
+        stack.enter_context(one_opencv_thread())
+        return _watched(opened, target, engine.Request(key, chosen, new, redo, waived), on_event, terminal)
 
 
-def plan_for(store: Store, collection: str, plan: Plan | str | Path | None) -> Plan:
+def _watched(
+    rig: Rig, store: Store, request: engine.Request, on_event: Callable[[Event], None], terminal: Terminal
+) -> engine.CaptureResult:
+    """Only a person can say that what looks unchanged is another object or print, so `yes` does not."""
+    vouched: Unchanged | None = None
+    while True:
+        watch = SwapWatch(store, rig.settings, request.waive, vouched)
+        try:
+            result = engine.capture(rig, store, replace(request, vet=watch), on_event, terminal.decide)
+        except NotSwapped as alarm:
+            remedy = "Change it; or, if it is right as it stands, say so in a terminal or add --waive object."
+            if terminal.input(f"{alarm} Is it right as it stands? [y/N]", remedy).strip().lower() not in ("y", "yes"):
+                raise
+            vouched = alarm.unchanged
+        else:
+            if watch.looks_like:
+                logging.getLogger(__name__).warning(
+                    look_alike_warning(result.category, result.instance, watch.looks_like)
+                )
+            return result
+
+
+@contextmanager
+def one_opencv_thread() -> Iterator[None]:
+    """Frames are worked on side by side already, and OpenCV's own threads would only spin."""
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(before)
+
+
+def plan_for(store: Store, collection: str, plan: Plan | str | Path | None, rig: Rig | None = None) -> Plan:
+    """The plan given, or else the collection's, or else the paper's less what the rig lacks."""
+    return chosen_plan(store, collection, plan) or (rig.fullest_plan() if rig else Plan())
+
+
+def chosen_plan(store: Store, collection: str, plan: Plan | str | Path | None) -> Plan | None:
     if plan is not None:
         return plan if isinstance(plan, Plan) else load_plan(plan)
-    record = store.collection(clean_name("collection", collection)) if store.origin() else None
-    return Plan.model_validate(record.plan if record else {})
+    record = store.collection(clean_name("collection", collection))
+    return Plan.model_validate(record.plan) if record else None
 
 
 def _number(instance: int | str, problems: Problems) -> int:

@@ -1,0 +1,85 @@
+"""How well each category is covered, in the manner of Table 1 of the iLab-20M paper, and what is missing."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from statistics import fmean, pstdev
+
+from ingest.backgrounds import BackgroundRecord, list_backgrounds
+from ingest.calibration import CATEGORY as CALIBRATION
+from ingest.categories import categories
+from ingest.instances import list_instances
+from ingest.query import SeriesRow
+from ingest.shot_grids import grids_shot
+from ingest.store import Store
+from ingest.worklists import PER_INSTANCE, lacking
+
+
+@dataclass(frozen=True)
+class Coverage:
+    collection: str
+    category: str
+    objects: int  # those with a complete grid; the figures on backgrounds are over these
+    backgrounds_mean: float
+    backgrounds_std: float
+    backgrounds_min: int
+    backgrounds_max: int
+    images: int
+    bytes: int
+    never_shot: list[int]  # instances
+    short: list[int]  # instances that are shot, but on fewer backgrounds than a worklist plans by default
+    unfinished: list[tuple[int, int]]  # instance and background
+    grids_to_shoot: int  # with the prints on hand
+    prints_lacking: int  # that suit the category
+    suits: tuple[str, ...]
+
+
+def coverage(store: Store) -> list[Coverage]:
+    """Nothing is missing of an instance that is retired or was imported."""
+    grids: defaultdict[tuple[str, str], list[SeriesRow]] = defaultdict(list)
+    for row in grids_shot(store):
+        grids[row.collection, row.category].append(row)
+    in_use: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    for folder in store.root.glob("meta/instances/*/"):
+        for record in list_instances(store, folder.name):
+            if not record.retired and record.category != CALIBRATION:
+                in_use[folder.name, record.category].append(record.number)
+    known, prints = categories(store), list_backgrounds(store)
+    return [
+        _covered(*key, grids[key], in_use[key], known[key[1]].suits if key[1] in known else (), prints)
+        for key in sorted(grids.keys() | in_use.keys())
+    ]
+
+
+def _covered(
+    collection: str,
+    category: str,
+    grids: list[SeriesRow],
+    in_use: list[int],
+    suits: tuple[str, ...],
+    prints: list[BackgroundRecord],
+) -> Coverage:
+    done: defaultdict[int | None, set[int | None]] = defaultdict(set)
+    for grid in grids:
+        if grid.complete:
+            done[grid.instance].add(grid.background)
+    counts = [len(backgrounds) for backgrounds in done.values()] or [0]
+    objects, begun = len(done), Counter(grid.instance for grid in grids)
+    wanted = set(in_use) - {grid.instance for grid in grids if grid.imported}
+    gaps = {number: lacking(done[number], suits, prints, PER_INSTANCE) for number in sorted(wanted)}
+    return Coverage(
+        collection,
+        category,
+        objects,
+        round(fmean(counts), 1),
+        round(pstdev(counts), 1),
+        min(counts),
+        max(counts),
+        sum(grid.stored for grid in grids),
+        sum(grid.bytes for grid in grids),
+        never_shot=[number for number in gaps if not begun[number]],
+        short=[number for number, gap in gaps.items() if begun[number] and (gap.plain or gap.settings)],
+        unfinished=[(g.instance, g.background or 0) for g in grids if not g.complete and g.instance in wanted],
+        grids_to_shoot=sum(len(gap.plain) + gap.settings - gap.prints_lacking for gap in gaps.values()),
+        prints_lacking=max((gap.prints_lacking for gap in gaps.values()), default=0),
+        suits=suits,
+    )

@@ -1,0 +1,120 @@
+"""Worklists: which instance meets which backgrounds, and in what order."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from ingest.backgrounds import BackgroundRecord
+from ingest.errors import InputError
+from ingest.names import GridKey, clean_name
+from ingest.records import Record
+from ingest.store import Store
+
+PER_INSTANCE = 20  # the paper's least
+DEFAULT_NAME = "default"
+Toy = tuple[str, int]  # category and instance
+_Kept, _Changed = TypeVar("_Kept", Toy, int), TypeVar("_Changed", Toy, int)
+
+
+class Worklist(Record):
+    """It keeps no ticks: a grid is done when the store has it whole."""
+
+    name: str
+    collection: str
+    plan: dict[str, Any] | None  # none: the first session takes the collection's, or the fullest that its rig can shoot
+    grids: tuple[tuple[str, int, int], ...]  # category, instance and background
+
+    @property
+    def keys(self) -> list[GridKey]:
+        return [GridKey(self.collection, *grid) for grid in self.grids]
+
+    def holding(self, keys: Sequence[GridKey]) -> "Worklist":
+        return self.model_copy(update={"grids": tuple((key.category, key.instance, key.background) for key in keys)})
+
+
+def _path(store: Store, name: str) -> Path:
+    return store.root / f"meta/worklists/{clean_name('worklist', name)}.json"
+
+
+def worklist_names(store: Store) -> list[str]:
+    return sorted(path.stem for path in _path(store, DEFAULT_NAME).parent.glob("[!.]*.json"))
+
+
+def read_worklist(store: Store, name: str) -> Worklist:
+    if worklist := store.read(Worklist, _path(store, name)):
+        return worklist
+    others = (
+        f"It has: {', '.join(names)}." if (names := worklist_names(store)) else "`turnrig worklist plan` makes one."
+    )
+    raise InputError(f"The store {store.root} has no worklist {name!r}. {others}")
+
+
+def write_worklist(store: Store, worklist: Worklist) -> None:
+    with store.lock():
+        store.write(_path(store, worklist.name), worklist)
+
+
+class Lacking(NamedTuple):
+    """What one instance has yet to be shot on."""
+
+    plain: list[int]  # those on hand
+    settings: int  # how many more backgrounds that suit it
+    candidates: list[int]  # for those, on hand
+
+    @property
+    def prints_lacking(self) -> int:
+        return max(self.settings - len(self.candidates), 0)
+
+
+def lacking(
+    done: Collection[int | None], suits: Sequence[str], prints: Sequence[BackgroundRecord], wanted: int
+) -> Lacking:
+    """Only registered prints count, since nothing says what the others show."""
+    suiting = [record for record in prints if record.suits(suits)]
+    return Lacking(
+        [record.number for record in prints if record.plain and record.on_hand and record.number not in done],
+        max(wanted - sum(record.number in done for record in suiting), 0),
+        [record.number for record in suiting if record.on_hand and record.number not in done],
+    )
+
+
+def choose_backgrounds(
+    gaps: Mapping[Toy, Lacking], begun: Collection[tuple[Toy, int]], uses: Mapping[int | None, int]
+) -> list[tuple[Toy, int]]:
+    """An unfinished grid comes first; then a print that the list needs anyway; then the one least used so far."""
+    chosen: list[tuple[Toy, int]] = []
+    needed: Counter[int] = Counter()
+    for toy, gap in sorted(gaps.items(), key=lambda item: len(item[1].candidates)):  # those with least choice first
+        ranked = sorted(gap.candidates, key=lambda n: ((toy, n) not in begun, -needed[n], uses.get(n, 0), n))
+        needed.update(ranked[: gap.settings])
+        chosen += [(toy, number) for number in (*gap.plain, *ranked[: gap.settings])]
+    return chosen
+
+
+def in_runs(pairs: Collection[tuple[_Kept, _Changed]]) -> list[tuple[_Kept, _Changed]]:
+    """One run for each first member. Where it can, a run starts with the second member that the last one ended on."""
+    runs: dict[_Kept, set[_Changed]] = {}
+    for kept, changed in sorted(pairs):
+        runs.setdefault(kept, set()).add(changed)
+    order: list[tuple[_Kept, _Changed]] = []
+    head: list[_Changed] = []
+    current = next(iter(runs), None)
+    while current is not None:
+        members = runs.pop(current)
+        free = members.difference(head) or members
+        # Of those that can follow, the one that shares most, so that runs of one category stay together.
+        following = max(
+            runs, key=lambda kept: (not free.isdisjoint(runs[kept]), len(members & runs[kept])), default=None
+        )
+        tail = [] if following is None else sorted(free & runs[following])[-1:]
+        order += [(current, changed) for changed in dict.fromkeys([*head, *sorted(free.difference(tail)), *tail])]
+        current, head = following, tail
+    return order
+
+
+def count_swaps(keys: Sequence[GridKey]) -> tuple[int, int]:
+    """How often the object changes, and how often the background."""
+    objects = sum((a.category, a.instance) != (b.category, b.instance) for a, b in pairwise(keys))
+    return objects, sum(a.background != b.background for a, b in pairwise(keys))

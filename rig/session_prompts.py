@@ -1,0 +1,76 @@
+"""What a session asks of the person who runs it, and what it tells them."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from ingest.names import GridKey
+from rig.capture import CaptureResult
+from rig.events import Event
+from rig.swap_watch import Unchanged
+
+Answer = Literal["shoot", "keep", "redo", "skip", "skip object", "skip background", "quit"]
+
+
+@dataclass(frozen=True)
+class Swap:
+    """Set the table for this grid. `redo` goes back to the grid before, and shoots it anew."""
+
+    key: GridKey
+    position: int  # in the worklist, from 1
+    total: int
+    last: GridKey | None  # the grid that this session finished last, which is still on the table
+    object_notes: str
+    background_notes: str
+    unfinished: bool  # it continues a grid, whose scene must be as it was
+    anew: bool  # it replaces a grid
+
+    @property
+    def answers(self) -> tuple[Answer, ...]:
+        redo: tuple[Answer, ...] = ("redo",) if self.last and self.last != self.key else ()
+        return ("shoot", *redo, "skip", "skip object", "skip background", "quit")
+
+
+@dataclass(frozen=True)
+class NotChanged:
+    """`shoot` looks again. `keep` is the person's word that the label is right."""
+
+    unchanged: Unchanged
+    answers: tuple[Answer, ...] = ("shoot", "keep", "skip", "quit")
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """`shoot` continues the grid, and `redo` starts it anew."""
+
+    key: GridKey
+    problem: str
+    answers: tuple[Answer, ...] = ("shoot", "redo", "skip", "quit")
+
+
+@dataclass(frozen=True)
+class Finished:
+    """Nothing is left but a last chance to redo."""
+
+    last: GridKey
+    answers: tuple[Answer, ...] = ("quit", "redo")
+
+
+Question = Swap | NotChanged | Stopped | Finished
+
+
+@dataclass(frozen=True)
+class GridDone:
+    result: CaptureResult
+    looks_like: list[int] = field(default_factory=list)  # other instances of its category
+
+
+class Person(Protocol):
+    """A question is posed as soon as the rig is free, and its answer is read once the last grid is on disk."""
+
+    def pose(self, question: Question) -> None:
+        """Returns at once. It replaces any question before it, and answers given before it do not count."""
+
+    def answer(self, question: Question) -> Answer:
+        """Waits for one of the answers of the question that was posed last."""
+
+    def tell(self, event: Event | GridDone) -> None: ...

@@ -1,0 +1,154 @@
+"""Makes a worklist from the registers and the store, and tells what is left of one."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from ingest.axes import LIGHTS
+from ingest.backgrounds import BackgroundRecord, background_numbers, list_backgrounds
+from ingest.calibration import CATEGORY as CALIBRATION
+from ingest.categories import categories
+from ingest.claim import axes_with
+from ingest.errors import InputError, Problems
+from ingest.filters import Filters
+from ingest.instances import list_instances
+from ingest.names import MAIN, GridKey, clean_name
+from ingest.reserved import first_free
+from ingest.shot_grids import grids_shot
+from ingest.store import Store
+from ingest.worklists import (
+    DEFAULT_NAME,
+    PER_INSTANCE,
+    Toy,
+    Worklist,
+    choose_backgrounds,
+    in_runs,
+    lacking,
+    write_worklist,
+)
+from rig.plan import Plan
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The filters are text as on the command line."""
+
+    name: str = DEFAULT_NAME
+    collection: str = MAIN
+    category: str | None = None
+    instance: str | None = None
+    background: str | None = None
+    per_instance: int = PER_INSTANCE
+    plain: bool = True
+    keep: Literal["background", "object"] = "background"  # what stays on the table while the other is swapped
+
+
+def make_worklist(store: Store, wishes: Wishes, plan: Plan | None) -> tuple[Worklist, list[str]]:
+    """Writes it, over any of its name. Also returns a sentence for each category that has too few prints."""
+    name, collection = clean_name("worklist", wishes.name), clean_name("collection", wishes.collection)
+    problems = Problems()
+    with problems:
+        toys = _toys(store, collection, wishes)
+    with problems:
+        prints = _prints(store, collection, wishes)
+    with problems:
+        done = _done(store, collection, plan)
+    problems.raise_any()
+    known, shot_on = categories(store), defaultdict[Toy, set[int]](set)
+    for key in done:
+        shot_on[key.category, key.instance].add(key.background)
+    gaps = {toy: lacking(shot_on[toy], known[toy[0]].suits, prints, wishes.per_instance) for toy in toys}
+    shot = grids_shot(store, collection=collection)
+    begun = {((row.category, row.instance or 0), row.background or 0) for row in shot}
+    pairs = choose_backgrounds(gaps, begun, Counter(row.background for row in shot))
+    if wishes.keep == "object":
+        pairs = in_runs(pairs)
+    else:
+        pairs = [(toy, number) for number, toy in in_runs([(number, toy) for toy, number in pairs])]
+    worklist = Worklist(
+        name=name,
+        collection=collection,
+        plan=plan.model_dump(mode="json") if plan else None,
+        grids=tuple((*toy, number) for toy, number in pairs),
+    )
+    write_worklist(store, worklist)
+    short: Counter[str] = Counter()
+    for (category, _), gap in gaps.items():
+        short[category] = max(short[category], gap.prints_lacking)
+    return worklist, [
+        f"{category} needs {count} more {' or '.join(known[category].suits) or 'pictured'} "
+        f"print{'s' * (count > 1)} on hand to reach {wishes.per_instance} an instance."
+        for category, count in short.items()
+        if count
+    ]
+
+
+def _toys(store: Store, collection: str, wishes: Wishes) -> list[Toy]:
+    filters = Filters.parse(category=wishes.category, instance=wishes.instance)
+    first = first_free(store, collection)[0]
+    toys = [
+        (record.category, record.number)
+        for record in list_instances(store, collection)
+        if not record.retired and record.number >= first and record.number in filters.instance
+        if (record.category in filters.category if filters.category else record.category != CALIBRATION)
+    ]
+    absent = sorted(filters.category - {category for category, _ in toys})
+    if absent or not toys:
+        which = f" of {', '.join(absent)}" if absent else ""
+        raise InputError(f"There is no instance{which} to plan for. `turnrig instance add` registers one.")
+    return toys
+
+
+def _prints(store: Store, collection: str, wishes: Wishes) -> list[BackgroundRecord]:
+    """All of them, since grids on any count as done. Only those that may be used are marked as on hand."""
+    first = first_free(store, collection)[1]
+    prints = [record for record in list_backgrounds(store) if record.number >= first]
+    usable = {record.number for record in prints if record.on_hand and (wishes.plain or not record.plain)}
+    if wishes.background is not None:
+        asked = background_numbers(wishes.background)
+        if absent := sorted(set(asked) - {record.number for record in prints if record.on_hand}):
+            raise InputError(
+                f"Background {', '.join(map(str, absent[:10]))} is not registered as on hand. "
+                "`turnrig background list` shows what is."
+            )
+        usable.intersection_update(asked)
+    if not usable:
+        raise InputError(
+            "No print is on hand. Register yours with `turnrig background add`, and mark one that you have printed "
+            "with `turnrig background edit N --on-hand`."
+        )
+    return [record.model_copy(update={"on_hand": record.number in usable}) for record in prints]
+
+
+def _done(store: Store, collection: str, plan: Plan | None) -> set[GridKey]:
+    """The grids that are complete and hold every cell of the plan."""
+    cells = {}
+    if plan:
+        focus = axes_with(store, collection, plan.axes).focus_steps
+        cells = {
+            "camera": list(plan.cameras),
+            "angle": [f"{angle:.3f}" for angle in plan.angles_deg],
+            "light": [LIGHTS.index(lamps) for lamps in plan.lamp_sets],
+            "focus": [focus.index(steps) for steps in plan.focus_steps],
+        }
+    return {
+        GridKey(collection, row.category, row.instance or 0, row.background or 0)
+        for row in grids_shot(store, collection=collection, **cells)
+        if row.complete and row.matching >= (plan.count if plan else 0)
+    }
+
+
+def plan_of(worklist: Worklist) -> Plan | None:
+    return None if worklist.plan is None else Plan.model_validate(worklist.plan)
+
+
+def remaining(store: Store, worklist: Worklist) -> list[GridKey]:
+    """In order. An instance that has been retired since, or a print that is no longer on hand, is left out."""
+    done = _done(store, worklist.collection, plan_of(worklist))
+    retired = {(r.category, r.number) for r in list_instances(store, worklist.collection) if r.retired}
+    on_hand = {record.number for record in list_backgrounds(store) if record.on_hand}
+    return [
+        key
+        for key in worklist.keys
+        if key not in done and (key.category, key.instance) not in retired and key.background in on_hand
+    ]

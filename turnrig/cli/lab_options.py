@@ -1,0 +1,32 @@
+"""What the commands for growing a dataset share."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from ingest.errors import InputError
+
+if TYPE_CHECKING:
+    from ingest.store import Store
+
+NotesOption = Annotated[str | None, Option(metavar="TEXT", help="How to know it. A session shows this.")]
+
+
+def lab_store(path: Path, *, make: bool = False) -> "Store":
+    """It need not have had a capture yet. Only a command that adds to it may start it."""
+    from ingest.store import Store
+
+    store = Store(path.expanduser())
+    store.admit(store.origin() or "physical")
+    if not make and not (store.root / "meta").is_dir():
+        raise InputError(f"There is no store at {store.root}. `turnrig instance add` starts one.")
+    return store
+
+
+def group(app: Typer, name: str, purpose: str, example: str, commands: Mapping[str, Callable[..., None]]) -> None:
+    inner = Typer(help=f"{purpose}\n\nExample: turnrig {name} {example}", no_args_is_help=True, rich_markup_mode=None)
+    for word, command in commands.items():
+        inner.command(word)(command)
+    app.add_typer(inner, name=name)

@@ -1,0 +1,110 @@
+"""Worklists and sessions from Python: finds the rig, the store and the plan for them."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ingest.errors import InputError
+from ingest.filters import choose
+from ingest.store import Store
+from ingest.verdicts import CHECKS
+from ingest.worklists import Worklist, count_swaps, read_worklist
+from rig.capture import connect_for
+from rig.connections import Rig
+from rig.estimate import estimate, try_streams
+from rig.session import Session
+from rig.session_prompts import Person
+from rig.toml_file import read_toml
+from rig.worklist import plan_of, remaining
+from turnrig.capturing import one_opencv_thread, plan_for
+from turnrig.rig_file import load_rig, rig_path, simulated_rig
+from turnrig.terminal import Terminal
+
+_REGISTERS = ("instances", "categories", "backgrounds", "worklists", "collections")
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What is left of a worklist."""
+
+    worklist: str
+    planned: int
+    remaining: int
+    object_swaps: int
+    background_swaps: int
+    images: int
+    rig_seconds: float
+    seconds: float  # with the swaps
+    bytes: int  # on the high side
+    grids: list[dict[str, str | int]]
+
+
+def emulated(rig: str | Path) -> Rig:
+    """The emulators in place of a rig file's devices. No real device is opened."""
+    path = rig_path(rig)
+    return simulated_rig(read_toml(path, "rig file") if path else {}, path)[0]
+
+
+def outlook(store: Store, worklist: Worklist, rig: str | Path, swap_s: float) -> Outlook:
+    """It takes the rig's settings, and that its cameras can stream at once as far as its emulators can."""
+    keys = remaining(store, worklist)
+    with emulated(rig) as twin:
+        twin.settings = twin.settings.model_copy(update={"timing": load_rig(rig, Terminal()).settings.timing})
+        plan = plan_of(worklist) or plan_for(store, worklist.collection, None, twin)
+        connect_for(twin, plan, frozenset())
+        grid = estimate(twin, plan, try_streams(twin, list(twin.cameras)), twin.settings.checks.waive)
+    swaps, count = count_swaps(keys), len(keys)
+    return Outlook(
+        worklist.name,
+        len(worklist.grids),
+        count,
+        *swaps,
+        images=count * grid.images,
+        rig_seconds=round(count * grid.seconds),
+        seconds=round(count * grid.seconds + swap_s * (sum(swaps) + 2 * bool(keys))),
+        bytes=count * grid.bytes,
+        grids=[{"category": key.category, "instance": key.instance, "background": key.background} for key in keys],
+    )
+
+
+@contextmanager
+def open_session(
+    rig: Rig | str | Path,
+    store: Store,
+    name: str,
+    person: Person,
+    *,
+    waive: str | Iterable[str] = (),
+    simulate: bool = False,
+    scratch: Path | None = None,
+    terminal: Terminal | None = None,
+) -> Iterator[Session]:
+    """`simulate` rehearses the whole list on emulators, into `scratch` or a temporary folder, and only reads `store`.
+
+    `terminal` is asked to work a table or lamps by hand."""
+    waived = choose("--waive", waive or None, CHECKS)
+    worklist = read_worklist(store, name)
+    if scratch and not simulate:
+        raise InputError("--scratch is the store of a rehearsal. Add --simulate.")
+    with ExitStack() as stack:
+        if not isinstance(rig, Rig):
+            rig = stack.enter_context(emulated(rig) if simulate else load_rig(rig, terminal or Terminal(yes=True)))
+        if simulate:
+            store = _copy_registers(store, scratch or Path(stack.enter_context(TemporaryDirectory(prefix="turnrig-"))))
+        plan = plan_of(worklist) or plan_for(store, worklist.collection, None, rig)
+        stack.enter_context(one_opencv_thread())
+        yield Session(rig, store, worklist, plan, person, waived)
+
+
+def _copy_registers(store: Store, folder: Path) -> Store:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"--scratch {folder} must be a new or empty folder.")
+    for name in _REGISTERS:
+        for path in (store.root / "meta" / name).rglob("*.json"):
+            copy = folder / path.relative_to(store.root)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+    return Store(folder)
