@@ -21,6 +21,7 @@ class Axes(BaseModel):
 
     angles_deg: tuple[float, ...] = ()
     focus_steps: tuple[int, ...] = ()
+    elevations_deg: tuple[float, ...] = ()  # for each camera, where an imported source states them
 
     def extended(self, other: "Axes") -> "Axes":
         problems = Problems()
@@ -30,7 +31,20 @@ class Axes(BaseModel):
         with problems:
             focus = _appended(focus, other.focus_steps, "focus", "lens steps")
         problems.raise_any()
-        return Axes(angles_deg=angles, focus_steps=focus)
+        elevations = max(self.elevations_deg, other.elevations_deg, key=len)
+        return Axes(angles_deg=angles, focus_steps=focus, elevations_deg=elevations)
+
+    def joined(self, other: "Axes") -> "Axes | None":
+        """Axes in which every index of both keeps its meaning, if there are any."""
+        pairs = {name: sorted((getattr(self, name), getattr(other, name)), key=len) for name in Axes.model_fields}
+        if any(long[: len(short)] != short for short, long in pairs.values()):
+            return None
+        return Axes(**{name: long for name, (_, long) in pairs.items()})
+
+
+def meaning(axis: Sequence[_Value], index: int | None) -> _Value | None:
+    """None where a source gave no index, or an index without its meaning."""
+    return axis[index] if index is not None and index < len(axis) else None
 
 
 def _appended(axis: tuple[_Value, ...], values: Sequence[_Value], factor: str, unit: str) -> tuple[_Value, ...]:

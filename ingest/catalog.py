@@ -14,6 +14,8 @@ from ingest.errors import InputError, TurnrigError
 
 BUSY_LIMIT_S = 60.0
 MIGRATIONS = Path(__file__).with_name("migrations")
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
 
 
 class CatalogDamaged(TurnrigError):
@@ -25,22 +27,39 @@ class Catalog:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
+        self._writing = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
+        self._reading = create_engine("sqlite://", creator=self._connect_to_read, poolclass=NullPool)
 
-    def _connect(self) -> sqlite3.Connection:
+    def __reduce__(self) -> tuple[type["Catalog"], tuple[Path]]:
+        return Catalog, (self.path,)
+
+    def _connect(self, how: str = "mode=rw") -> sqlite3.Connection:
         return sqlite3.connect(
-            f"{self.path.absolute().as_uri()}?mode=rw",
+            f"{self.path.absolute().as_uri()}?{how}",
             uri=True,
             timeout=BUSY_LIMIT_S,
             isolation_level=None,
             check_same_thread=False,  # a stream of rows may be dropped by another thread
         )
 
+    def _connect_to_read(self) -> sqlite3.Connection:
+        """Even a reader makes a file beside the catalog, which a read-only or full disk refuses."""
+        database = self._connect()
+        try:
+            database.execute("PRAGMA schema_version")
+        except sqlite3.Error as error:
+            database.close()
+            log = self.path.with_name(f"{self.path.name}-wal")
+            if _code(error) not in _CANNOT_WRITE or (log.exists() and log.stat().st_size):
+                raise
+            return self._connect("mode=ro&immutable=1")  # which would overlook commits that are still in the log
+        return database
+
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
         """One consistent view. Readers and the writer do not block each other."""
         try:
-            with self._engine.begin() as connection:
+            with (self._writing if write else self._reading).begin() as connection:
                 if write:
                     # A commit must outlast a power cut, because the writer then forgets what it would roll forward.
                     connection.exec_driver_sql("PRAGMA synchronous = FULL")
@@ -50,8 +69,7 @@ class Catalog:
             raise self._explained(error.orig) from error
 
     def _explained(self, error: BaseException | None) -> TurnrigError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR) or not self.path.exists():
+        if _code(error) in _DAMAGED or not self.path.exists():
             state = f"damaged ({error})" if self.path.exists() else "missing"
             return CatalogDamaged(
                 f"The catalog {self.path} is {state}. `turnrig repair` rebuilds it from the manifests."
@@ -79,6 +97,13 @@ class Catalog:
             raise InputError(f"The catalog {self.path} is from a newer turnrig. Upgrade turnrig; nothing was changed.")
         return revision
 
+    def check(self) -> None:
+        """Read every page, and raise CatalogDamaged for the first fault."""
+        with self.transaction() as connection:
+            verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()
+        if verdict != "ok":
+            raise CatalogDamaged(f"The catalog {self.path} is damaged. `turnrig repair` rebuilds it.")
+
     def upgrade(self) -> None:
         """Migrate an older catalog in one transaction, after copying it."""
         revision = self.revision()
@@ -88,9 +113,16 @@ class Catalog:
         from alembic.config import Config
 
         backup = self.path.with_name(f"{self.path.name}.{revision or 'empty'}.backup")
-        with closing(self._connect()) as source, closing(sqlite3.connect(backup)) as target:
-            source.backup(target)
+        try:
+            with closing(self._connect()) as source, closing(sqlite3.connect(backup)) as target:
+                source.backup(target)
+        except sqlite3.Error as error:
+            raise TurnrigError(f"The catalog must be migrated, and {backup} cannot be written: {error}.") from error
         with self.transaction(write=True) as connection:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")
+
+
+def _code(error: BaseException | None) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -12,7 +12,8 @@ from pathlib import Path
 from ingest import indexing
 from ingest.names import Cell, GridKey
 from ingest.records import ImageRecord, Manifest
-from ingest.store import Busy, Store
+from ingest.relabel_steps import finish_relabels
+from ingest.store import Busy, RecordDamaged, Store
 
 
 class GridFolders:
@@ -27,7 +28,11 @@ class GridFolders:
         self._intent = self.pending / "swap"
 
     def manifest(self) -> Manifest | None:
-        return self.store.read(Manifest, self.root / self.key.manifest_path)
+        path = self.root / self.key.manifest_path
+        manifest = self.store.read(Manifest, path)
+        if manifest is None and any(path.parent.glob(f"{self.key.stem}-c*")):  # a capture would write over them
+            raise RecordDamaged(f"{path} is missing, and its folder holds images. Run `turnrig repair`.")
+        return manifest
 
     def pending_path(self, path: str, sha256: str) -> Path:
         return self.pending / f"{sha256[:16]}-{path.rpartition('/')[2]}"
@@ -45,7 +50,7 @@ class GridFolders:
         return self._set_aside("rejected", manifest, {path: self.pending_path(path, sha256) for path, sha256 in files})
 
     def withdraw(self, manifest: Manifest, cells: Collection[Cell], reason: str, kind: str = "withdrawn") -> Manifest:
-        """Move committed images aside, to be shot again. Their rows go first, so that none is without its file."""
+        """Move committed images aside, to be shot again. Their files go last, so that no row is without its file."""
         gone = manifest.replace(images=tuple(i for i in manifest.images if i.cell in cells), reason=reason)
         images = tuple(image for image in manifest.images if image.cell not in cells)
         left = {(image.cell.camera, image.cell.rotation) for image in images}
@@ -53,8 +58,8 @@ class GridFolders:
             images=images, findings=tuple(f for f in manifest.findings if (f.camera, f.rotation) in left)
         )
         self._files.make_folders(self.pending)
-        self._index(kept)
         self.store.write(self.root / self.key.manifest_path, kept)
+        self._index(kept)
         paths = [path for image in gone.images for path, _ in gone.files(image)]
         self._set_aside(kind, gone, {path: self.root / path for path in paths if (self.root / path).exists()})
         return kept
@@ -100,6 +105,7 @@ class GridFolders:
         waiting = set(self.pending.iterdir())
         moves = ((self.pending_path(path, sha256), self.root / path) for path, sha256 in listed.items())
         self._files.move(move for move in moves if move[0] in waiting)
+        self._index(manifest)
         ours = re.compile(re.escape(self.key.stem) + r"-c\d+-r\d+-l\d+-f\d+(-crop256x256)?\.(png|jpg)")
         unlisted = {
             path: file
@@ -110,7 +116,6 @@ class GridFolders:
         if unlisted:  # a withdrawal was cut short
             note = manifest.replace(images=(), findings=(), reason="They were being withdrawn.")
             self._set_aside("withdrawn", note, unlisted)
-        self._index(manifest)
         return manifest
 
     def _index(self, manifest: Manifest) -> None:
@@ -125,16 +130,14 @@ class GridFolders:
         return folder
 
     def new_aside(self, kind: str) -> Path:
-        """The next unused folder for this grid in `aside/`. They sort by age."""
-        folder = self.store.root / "aside" / self.key.label
-        taken = {path.name.partition("-")[0] for path in folder.glob("*")}
-        number = max((int(name) for name in taken if name.isdigit()), default=0) + 1
-        return folder / f"{number:04d}-{kind}"
+        return self.store.new_aside(self.key.label, kind)
 
 
 def settle_all(store: Store) -> None:
     """Recover every grid that a dead writer left."""
+    finish_relabels(store)
     labels = (path.name for path in sorted((store.root / "pending").glob("*")))
     for key in filter(None, map(GridKey.from_label, labels)):
-        with suppress(Busy), store.lock_grid(key):
+        # One damaged grid must not keep the others from being shot. `verify` reports it.
+        with suppress(Busy, RecordDamaged), store.lock_grid(key):
             GridFolders(store, key).settle()

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from ingest import verdicts
 from ingest.errors import InputError, Problems
+from ingest.splits import PARTS
 
 MOST_TERMS = 10_000
 Term = str | float | Iterable[str | float] | None
@@ -21,8 +22,8 @@ class Spans:
 
     spans: tuple[tuple[float, float], ...] = ()
 
-    def __contains__(self, value: float) -> bool:
-        return not self.spans or any(low <= value <= high for low, high in self.spans)
+    def __contains__(self, value: float | None) -> bool:
+        return not self.spans or (value is not None and any(low <= value <= high for low, high in self.spans))
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Filters:
     focus: Spans = Spans()
     verdict: frozenset[str] = frozenset()
     check: frozenset[str] = frozenset()
+    variant: Spans = Spans()
+    split: frozenset[str] = frozenset()
 
     @classmethod
     def parse(cls, **terms: Term) -> "Filters":
@@ -52,7 +55,7 @@ class Filters:
                 if term is not None:
                     words = _words(name, term)
                     parsed[name] = _spans(name, words) if isinstance(defaults[name], Spans) else frozenset(words)
-        for name, known in (("verdict", ("passed", *verdicts.DOUBTS)), ("check", verdicts.CHECKS)):
+        for name, known in (("verdict", ("passed", *verdicts.DOUBTS)), ("check", verdicts.CHECKS), ("split", PARTS)):
             with problems:
                 choose(f"--{name}", terms.get(name), known)
         if "check" in parsed and "verdict" not in parsed:

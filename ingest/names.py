@@ -1,6 +1,7 @@
 """What identifies a grid and a cell, and where their files lie in a store."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +10,14 @@ from ingest.errors import InputError, Problems
 MAIN = "main"  # the collection that lies at the store's root
 LARGEST_NUMBER = 9999  # iLab's names have four digits
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+_FOLDER = re.compile(
+    r"(?:collections/([^/]+)/)?(?:images|crops)/([^/]+)/\2-(\d+|unknown)(?:-v(\d+))?/background-(\d+|unknown)", re.ASCII
+)
 _LABEL = re.compile(r"([^.]+)\.(.+)-i(\d{4})-b(\d{4})")
+
+# A cell of an imported source, which need not state every factor.
+LooseCell = tuple[int | None, int | None, int | None, int | None]
+NO_CELL: LooseCell = (None, None, None, None)
 
 
 class Cell(NamedTuple):
@@ -28,6 +36,67 @@ def clean_name(kind: str, text: str) -> str:
             "Use up to 40 letters a-z, digits, '_' and '-', and start with a letter or digit."
         )
     return name
+
+
+def cell_tag(cell: LooseCell) -> str:
+    """A cell's part of a file name."""
+    camera, rotation, light, focus = cell
+    if None not in cell:
+        return f"-c{camera:02d}-r{rotation:02d}-l{light}-f{focus}"
+    return "".join(f"-{letter}{n:02d}" for letter, n in zip("crlf", cell, strict=True) if n is not None)
+
+
+def label_order(labels: Iterable[object]) -> list[tuple[bool, object]]:
+    """A sort key that puts unknown factors first."""
+    return [(label is not None, label) for label in labels]
+
+
+class SeriesKey(NamedTuple):
+    """Any series: a captured grid, an imported one, or a set of photographs."""
+
+    collection: str
+    category: str
+    instance: int | None
+    background: int | None
+    variant: int = 0
+
+    @classmethod
+    def from_folder(cls, folder: str) -> "SeriesKey | None":
+        if not (match := _FOLDER.fullmatch(folder)):
+            return None
+        instance, background = (None if text == "unknown" else int(text) for text in (match[3], match[5]))
+        key = cls(match[1] or MAIN, match[2], instance, background, int(match[4] or 0))
+        return key if folder in (key.folder(), key.folder(crop=True)) else None
+
+    @property
+    def grid(self) -> "GridKey | None":
+        """None where no capture could have made it."""
+        if self.instance is None or self.background is None or self.variant:
+            return None
+        return GridKey(self.collection, self.category, self.instance, self.background)
+
+    @property
+    def stem(self) -> str:
+        numbers = (("i", self.instance), ("v", self.variant or None), ("b", self.background))
+        return self.category + "".join(f"-{letter}{n:04d}" for letter, n in numbers if n is not None)
+
+    def folder(self, *, crop: bool = False) -> str:
+        root = "" if self.collection == MAIN else f"collections/{self.collection}/"
+        instance, background = ("unknown" if n is None else f"{n:04d}" for n in (self.instance, self.background))
+        variant = f"-v{self.variant}" if self.variant else ""
+        return (
+            f"{root}{'crops' if crop else 'images'}/{self.category}/"
+            f"{self.category}-{instance}{variant}/background-{background}"
+        )
+
+    def path(self, tag: str, suffix: str, *, crop: bool = False) -> str:
+        """Where an image lies, relative to its store. `tag` tells it from the others of its series."""
+        return f"{self.folder(crop=crop)}/{self.stem}{tag}{'-crop256x256' if crop else ''}.{suffix}"
+
+    @property
+    def import_path(self) -> str:
+        """Where the manifest of an imported series lies."""
+        return f"meta/imports/{self.collection}/{'/'.join(self.folder().split('/')[-3:])}.json"
 
 
 @dataclass(frozen=True)
@@ -60,8 +129,12 @@ class GridKey:
         return f"{self.category} {self.instance} on background {self.background}"
 
     @property
+    def series(self) -> SeriesKey:
+        return SeriesKey(self.collection, self.category, self.instance, self.background)
+
+    @property
     def stem(self) -> str:
-        return f"{self.category}-i{self.instance:04d}-b{self.background:04d}"
+        return self.series.stem
 
     @property
     def label(self) -> str:
@@ -69,19 +142,14 @@ class GridKey:
         return f"{self.collection}.{self.stem}"
 
     def folder(self, *, crop: bool = False) -> str:
-        root = "" if self.collection == MAIN else f"collections/{self.collection}/"
-        return (
-            f"{root}{'crops' if crop else 'images'}/{self.category}/"
-            f"{self.category}-{self.instance:04d}/background-{self.background:04d}"
-        )
+        return self.series.folder(crop=crop)
 
     def file_name(self, cell: Cell, suffix: str, *, crop: bool = False) -> str:
-        ending = "-crop256x256.png" if crop else f".{suffix}"
-        return f"{self.stem}-c{cell.camera:02d}-r{cell.rotation:02d}-l{cell.light}-f{cell.focus}{ending}"
+        return self.path(cell, suffix, crop=crop).rpartition("/")[2]
 
     def path(self, cell: Cell, suffix: str, *, crop: bool = False) -> str:
         """Where an image lies, relative to its store."""
-        return f"{self.folder(crop=crop)}/{self.file_name(cell, suffix, crop=crop)}"
+        return self.series.path(cell_tag(cell), "png" if crop else suffix, crop=crop)
 
     @property
     def manifest_path(self) -> str:

@@ -1,26 +1,31 @@
 """Reading the catalog: totals, counts, samples and streams of rows."""
 
 import random
-from bisect import bisect_left
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, distinct, func, select
-from sqlmodel import col
+from sqlalchemy import Connection
 
-from ingest import verdicts
-from ingest.axes import Axes
 from ingest.errors import InputError
 from ingest.filters import Filters
-from ingest.indexing import cells_by_slot
-from ingest.names import Cell, GridKey
+from ingest.matching import CELL_FACTORS, SERIES_FACTORS, Cells, Labels, Match, matches, rows
+from ingest.names import label_order
 from ingest.rows import Row
+from ingest.splits import PARTS, Part, Split
 from ingest.store import Store
-from ingest.tables import Collection, Image, Instance, Series
 
-__all__ = ["Row", "Selection", "Status", "status"]
+__all__ = ["FACTORS", "Row", "Selection", "SeriesRow", "Status", "status"]
+
+FACTORS = (*SERIES_FACTORS, *CELL_FACTORS)
+_TOTALS = """
+    SELECT coalesce(sum(stored), 0), count(*) FILTER (WHERE kind != 'photos'),
+        count(*) FILTER (WHERE kind != 'photos' AND complete),
+        (SELECT count(*) FROM (SELECT DISTINCT collection, category, instance FROM series WHERE instance IS NOT NULL))
+    FROM series
+"""
 
 
 @dataclass(frozen=True)
@@ -32,135 +37,132 @@ class Status:
     origin: str | None
 
 
-class _Collection(NamedTuple):
-    name: str
-    axes: Axes
-    cells: list[Cell]
-    wanted: int  # a bit for each slot
-
-
-class _Match(NamedTuple):
-    series: int
-    key: GridKey
-    suffix: str
-    collection: _Collection
-    slots: int  # a bit for each
-
-
-_IMAGES = select(
-    col(Image.slot), col(Image.sha256), col(Image.brightness), col(Image.sharpness), col(Image.doubts)
-).where(col(Image.series) == bindparam("series"))
+class SeriesRow(NamedTuple):
+    collection: str
+    category: str
+    instance: int | None
+    background: int | None
+    variant: int
+    imported: bool
+    planned: int
+    stored: int
+    complete: bool  # an imported series always is, whatever its gaps
+    calibration: str | None
+    bytes: int  # of all its images, without the crops beside them
+    matching: int  # how many of its images pass the filters
 
 
 def status(store: Store) -> Status:
-    totals = select(
-        func.coalesce(func.sum(Series.stored), 0),
-        func.count(),
-        func.count().filter(col(Series.complete)),
-        func.count(distinct(col(Series.instance))),
-    )
     with store.catalog.transaction() as connection:
-        images, grids, complete, instances = connection.execute(totals).one()
+        images, grids, complete, instances = connection.exec_driver_sql(_TOTALS).one()
     return Status(images, grids, complete, instances, store.origin())
 
 
 class Selection:
     """The committed images that pass some filters, in the order of their labels. Each use reads the store afresh."""
 
-    def __init__(self, store: Store, filters: Filters) -> None:
-        self._store = store
-        self._filters = filters
+    def __init__(self, store: Store, filters: Filters, split: Split | None = None) -> None:
+        self.store = store
+        self.filters = filters
+        self.rule = split or Split()  # what the `split` filter means
 
-    def count(self) -> int:
-        with self._store.catalog.transaction() as connection:
-            return sum(match.slots.bit_count() for match in self._matches(connection))
+    def _matches(self, connection: Connection) -> Iterator[Match]:
+        return matches(connection, self.filters, self.rule)
 
     def __iter__(self) -> Iterator[Row]:
-        with self._store.catalog.transaction() as connection:
+        with self.store.catalog.transaction() as connection:
             for match in self._matches(connection):
-                yield from _rows(connection, match, _in_order(match))
+                yield from rows(connection, match, match.cells.in_order(match.slots))
 
-    def sample(self, size: int, seed: int = 0) -> Iterator[Row]:
-        """A uniform sample without repeats. The same seed draws the same images from the same selection."""
-        with self._store.catalog.transaction() as connection:
-            matches = list(self._matches(connection))
-            total = sum(match.slots.bit_count() for match in matches)
-            if not 0 <= size <= total:
-                raise InputError(f"A sample of {size} cannot be drawn from the {total} images that match.")
-            ranks = sorted(random.Random(seed).sample(range(total), size))
-            first = 0
-            for match in matches:
-                end = first + match.slots.bit_count()
-                if mine := ranks[bisect_left(ranks, first) : bisect_left(ranks, end)]:
-                    slots = _in_order(match)
-                    yield from _rows(connection, match, [slots[rank - first] for rank in mine])
-                first = end
+    def series(self) -> Iterator[SeriesRow]:
+        """The grids and sets of photographs that have an image in the selection."""
+        with self.store.catalog.transaction() as connection:
+            for labels, row, _, slots in self._matches(connection):
+                kind, planned, stored, complete, calibration, size = row[5:11]
+                state = (kind != "grid", planned, stored, bool(complete), calibration, size, slots.bit_count())
+                yield SeriesRow(*labels, *state)
 
-    def _matches(self, connection: Connection) -> Iterator[_Match]:
-        filters = self._filters
-        allows = cache(filters.allows_doubts)
-        names = select(col(Collection.id), col(Collection.name), col(Collection.axes)).order_by(Collection.name)
-        for number, name, axes in connection.execute(names).all():
-            if filters.collection and name not in filters.collection:
-                continue
-            collection = self._collection(name, Axes.model_validate_json(axes), cells_by_slot(connection, number))
-            grids = (
-                select(col(Series.id), col(Instance.category), col(Instance.number), col(Series.background))
-                .add_columns(col(Series.suffix), col(Series.present), col(Series.doubts))
-                .join(Instance, col(Instance.id) == Series.instance)
-                .where(col(Instance.collection) == number)
-                .order_by(Instance.category, col(Instance.number), col(Series.background))
-            )
-            if filters.category:
-                grids = grids.where(col(Instance.category).in_(filters.category))
-            for series, category, instance, background, suffix, present, doubts in connection.execute(grids):
-                if instance not in filters.instance or background not in filters.background:
-                    continue
-                slots = int.from_bytes(present, "little") & collection.wanted
-                if filters.verdict and doubts:
-                    images = connection.execute(_IMAGES, {"series": series})
-                    slots &= sum(1 << image.slot for image in images if allows(image.doubts))
-                if slots and (doubts or allows(0)):
-                    yield _Match(series, GridKey(name, category, instance, background), suffix, collection, slots)
+    def count(self) -> int:
+        with self.store.catalog.transaction() as connection:
+            return sum(match.slots.bit_count() for match in self._matches(connection))
 
-    def _collection(self, name: str, axes: Axes, cells: list[Cell]) -> _Collection:
-        filters = self._filters
-        wanted = sum(
-            1 << slot
-            for slot, cell in enumerate(cells)
-            if cell.camera in filters.camera
-            and cell.rotation in filters.rotation
-            and axes.angles_deg[cell.rotation] in filters.angle
-            and cell.light in filters.light
-            and cell.focus in filters.focus
-        )
-        return _Collection(name, axes, cells, wanted)
+    def count_by(self, *factors: str) -> dict[Labels, int]:
+        """How many images there are for each combination of these factors, in order."""
+        strata = _Strata(factors)
+        with self.store.catalog.transaction() as connection:
+            counts = strata.count(self._matches(connection))
+        asked = [strata.factors.index(factor) for factor in factors]
+        counts = {tuple(labels[n] for n in asked): count for labels, count in counts.items()}
+        return {labels: counts[labels] for labels in sorted(counts, key=label_order)}
+
+    def sample(self, size: int, seed: int = 0, by: str | Sequence[str] = ()) -> Iterator[Row]:
+        """A sample without repeats. The same seed draws the same images from the same selection.
+
+        It is uniform, or takes equal numbers from each combination of the factors in `by`, as far as they last.
+        """
+        strata = _Strata(by.split(",") if isinstance(by, str) else by)
+        with self.store.catalog.transaction() as connection:
+            ranks = _draw(strata.count(self._matches(connection)), size, random.Random(seed))
+            passed = dict.fromkeys(ranks, 0)
+            for match in self._matches(connection):
+                own, chosen = strata.of_series(match), []
+                for labels, group in strata.of_cells(match.cells):
+                    stratum, slots = own + labels, match.slots & group
+                    if due := ranks.get(stratum):
+                        first = passed[stratum]
+                        end = passed[stratum] = first + slots.bit_count()
+                        while due and due[-1] < end:
+                            chosen.append(match.cells.in_order(slots)[due.pop() - first])
+                if chosen:
+                    yield from rows(connection, match, chosen)
+
+    def split(self, shares: tuple[float, float, float] = Split.shares, seed: int = 0) -> dict[Part, "Selection"]:
+        """Its train, validation and test parts. No physical object is in two, and none moves as the store grows."""
+        if self.filters.split:
+            raise InputError("This selection is one part of a split already. Leave out the `split` filter.")
+        split = Split(shares, seed)
+        return {part: Selection(self.store, replace(self.filters, split=frozenset({part})), split) for part in PARTS}
 
 
-def _in_order(match: _Match) -> list[int]:
-    slots = (slot for slot, bit in enumerate(reversed(f"{match.slots:b}")) if bit == "1")
-    return sorted(slots, key=match.collection.cells.__getitem__)
+class _Strata:
+    """Divides matches by some factors. A stratum's labels are those of its series, then those of its cells."""
+
+    def __init__(self, factors: Sequence[str]) -> None:
+        if unknown := [factor for factor in factors if factor not in FACTORS]:
+            raise InputError(f"There is no factor {unknown[0]!r}. There are: {', '.join(FACTORS)}.")
+        self.factors = [factor for factor in FACTORS if factor in factors]
+        self._of_series = [n for n, factor in enumerate(SERIES_FACTORS) if factor in factors]
+        self._groups: dict[Cells, list[tuple[Labels, int]]] = {}
+
+    def of_series(self, match: Match) -> Labels:
+        return tuple([match.labels[n] for n in self._of_series]) if self._of_series else ()
+
+    def of_cells(self, cells: Cells) -> list[tuple[Labels, int]]:
+        if cells not in self._groups:
+            self._groups[cells] = cells.groups(self.factors[len(self._of_series) :])
+        return self._groups[cells]
+
+    def count(self, found: Iterable[Match]) -> dict[Labels, int]:
+        counts: Counter[Labels] = Counter()
+        kinds = ((self.of_series(match), match.cells, match.slots) for match in found)
+        while alike := Counter(islice(kinds, 4096)):  # complete grids all have one bitmap, which is divided once
+            for (own, cells, slots), times in alike.items():
+                for labels, group in self.of_cells(cells):
+                    if count := (slots & group).bit_count():
+                        counts[own + labels] += count * times
+        return counts
 
 
-def _rows(connection: Connection, match: _Match, slots: list[int]) -> Iterator[Row]:
-    few = _IMAGES.where(col(Image.slot).in_(slots)) if len(slots) < 100 else _IMAGES
-    images = {image.slot: image for image in connection.execute(few, {"series": match.series})}
-    key, axes = match.key, match.collection.axes
-    for slot in slots:
-        cell = match.collection.cells[slot]
-        _, sha256, brightness, sharpness, doubts = images[slot]
-        yield Row(
-            key.path(cell, match.suffix),
-            key.category,
-            key.instance,
-            key.background,
-            *cell,
-            axes.angles_deg[cell.rotation],
-            sha256.hex(),
-            key.collection,
-            axes.focus_steps[cell.focus],
-            key.path(cell, match.suffix, crop=True),
-            None if brightness is None else brightness / 100,
-            None if sharpness is None else sharpness / 100,
-            doubts=verdicts.unpack(doubts),
-        )
+def _draw(counts: dict[Labels, int], size: int, chance: random.Random) -> dict[Labels, list[int]]:
+    """For each stratum, the ranks of its drawn images, from the last to the first."""
+    if not 0 <= size <= (total := sum(counts.values())):
+        raise InputError(f"A sample of {size} cannot be drawn from the {total} images that match.")
+    strata = sorted(counts, key=label_order)
+    chance.shuffle(strata)  # decides who gets one more where the size does not divide evenly
+    strata.sort(key=lambda stratum: min(counts[stratum], size))
+    ranks = {}
+    for done, stratum in enumerate(strata):
+        share = min(size // (len(strata) - done), counts[stratum])
+        ranks[stratum] = sorted(chance.sample(range(counts[stratum]), share), reverse=True)
+        size -= share
+    return ranks

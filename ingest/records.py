@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from ingest.axes import Axes
-from ingest.names import Cell, GridKey
+from ingest.names import Cell, GridKey, LooseCell, SeriesKey
 from ingest.verdicts import Check, Doubt, Verdict
 
 FORMAT = 1
@@ -27,6 +27,9 @@ class CollectionRecord(Record):
     name: str
     axes: Axes
     plan: dict[str, Any]  # what a capture shoots when it names no plan
+    layout: str | None = None  # the layout or pattern that it was imported by
+    last_instance: int = 0  # numbers up to these belong to the imported source
+    last_background: int = -1
 
 
 class InstanceRecord(Record):
@@ -124,3 +127,36 @@ class Manifest(Record):
             (self.key.path(image.cell, self.suffix), image.sha256),
             (self.key.path(image.cell, self.suffix, crop=True), image.crop_sha256),
         ]
+
+
+class ImportedFile(Record):
+    path: str  # in the store, or absolute
+    sha256: str
+    bytes: int
+    tile: int | None = None  # the file is a mosaic
+    changed_ns: int | None = None  # of a file in place, so that a second import need not read it
+
+
+class ImportedImage(Record):
+    """It has a frame, a crop or both."""
+
+    cell: LooseCell
+    name: str = ""  # in its source. It tells photographs apart, which have no cell
+    frame: ImportedFile | None = None
+    crop: ImportedFile | None = None
+
+    @property
+    def files(self) -> list[ImportedFile]:
+        return [file for file in (self.frame, self.crop) if file]
+
+
+class ImportManifest(Record):
+    """All that is known of one imported series."""
+
+    format: int = FORMAT
+    origin: Origin
+    key: SeriesKey
+    axes: Axes
+    layout: str
+    roots: tuple[str, ...] = ()  # the folders and disks that its files in place lie under
+    images: tuple[ImportedImage, ...] = ()

@@ -16,6 +16,8 @@ from ingest.names import GridKey
 from ingest.records import FORMAT, CollectionRecord, InstanceRecord, Manifest, Origin, Record, StoreRecord
 
 _R = TypeVar("_R", bound=Record)
+IMPORTS = "imports"
+_PROBE_S = 0.25  # outlasts the moment for which `held` takes a lock
 
 
 class Busy(InputError):
@@ -45,9 +47,15 @@ class Store:
             )
         return record.origin if record else None
 
+    def unshot(self) -> bool:
+        """Whether it has a register of objects or prints, and neither images nor a catalog yet."""
+        registers = (self.root / "meta" / name for name in ("instances", "backgrounds", "categories", "worklists"))
+        traces = (self.root / name for name in ("catalog.sqlite", "images", "collections", "meta/store.json"))
+        return any(map(Path.exists, registers)) and not any(map(Path.exists, traces))
+
     def open(self) -> "Store":
         if self.origin() is None:
-            raise InputError(f"There is no store at {self.root}. `turnrig capture` or `turnrig demo` makes one.")
+            raise InputError(f"There is no store at {self.root}. `turnrig capture`, `import` or `demo` makes one.")
         self.catalog.upgrade()
         return self
 
@@ -76,7 +84,21 @@ class Store:
         return self._locked("store", BUSY_LIMIT_S, f"The store {self.root} is locked by another turnrig")
 
     def lock_grid(self, key: GridKey) -> AbstractContextManager[None]:
-        return self._locked(key.label, 0, f"Another turnrig is working on {key}")
+        return self._locked(key.label, _PROBE_S, f"Another turnrig is working on {key}")
+
+    def lock_imports(self) -> AbstractContextManager[None]:
+        return self._locked(IMPORTS, _PROBE_S, f"Another turnrig is importing or merging into {self.root}")
+
+    def held(self, name: str) -> bool:
+        """Whether someone holds the lock of this name, which is a grid's label or IMPORTS. It makes no file."""
+        path = self.root / f"meta/locks/{name}.lock"
+        try:
+            if path.exists():
+                with FileLock(path, timeout=0):
+                    pass
+        except OSError as error:  # on a read-only disk nobody does
+            return isinstance(error, Timeout)
+        return False
 
     @contextmanager
     def _locked(self, name: str, limit_s: float, message: str) -> Iterator[None]:
@@ -134,6 +156,13 @@ class Store:
     def instances(self, collection: str, category: str) -> list[InstanceRecord]:
         paths = sorted(self.instance_path(collection, category, 0).parent.glob("[0-9]*.json"))
         return [record for path in paths if (record := self.read(InstanceRecord, path))]
+
+    def new_aside(self, owner: str, kind: str) -> Path:
+        """The next unused folder in `aside/OWNER/`. They sort by age."""
+        folder = self.root / "aside" / owner
+        taken = {path.name.partition("-")[0] for path in folder.glob("*")}
+        number = max((int(name) for name in taken if name.isdigit()), default=0) + 1
+        return folder / f"{number:04d}-{kind}"
 
     def looks_path(self, uuid: str, angle_deg: float) -> Path:
         """Where the checks keep their small pictures of one angle of a grid."""

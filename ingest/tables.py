@@ -25,32 +25,58 @@ class Slot(SQLModel, table=True):
     focus: int | None
 
 
-class Instance(SQLModel, table=True):
-    __table_args__ = (UniqueConstraint("collection", "category", "number"),)
+class Series(SQLModel, table=True):
+    """Kept narrow, since counts and samples read all of it."""
+
+    __table_args__ = (UniqueConstraint("collection", "category", "instance", "background", "variant"),)
 
     id: int = Field(primary_key=True)
     collection: int = Field(foreign_key="collection.id")
     category: str
-    number: int
-
-
-class Series(SQLModel, table=True):
-    """Kept narrow, since counts and samples read all of it. A grid's settings are in its manifest."""
-
-    __table_args__ = (UniqueConstraint("instance", "background"),)
-
-    id: int = Field(primary_key=True)
-    uuid: str = Field(unique=True)
-    kind: str
-    collection: int = Field(foreign_key="collection.id")
-    instance: int | None = Field(foreign_key="instance.id")
+    instance: int | None
     background: int | None
-    suffix: str
+    variant: int
+    kind: str  # grid (captured), imported (a closed grid) or photos
+    calibration: str | None
     planned: int
     stored: int
+    size: int  # the bytes of its images, without the crops beside them
     complete: bool
     doubts: int  # every bit that any of its images has
     present: bytes  # a bit for each slot, least significant first
+
+
+class Detail(SQLModel, table=True):
+    """The wide part of a series."""
+
+    series: int = Field(primary_key=True, foreign_key="series.id")
+    uuid: str | None = Field(index=True)  # of a captured grid
+    frames: str | None  # the path of its frames, with the last * in place of the cell
+    crops: str | None
+    header: bytes  # its manifest without images and findings, deflated, from which a lost one is restored
+
+
+class Doubted(SQLModel, table=True):
+    """The images of a series that share one set of doubts, so that a filter on verdicts reads no image rows."""
+
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    series: int = Field(primary_key=True, foreign_key="series.id")
+    doubts: int = Field(primary_key=True)
+    slots: bytes
+
+
+class Source(SQLModel, table=True):
+    """The files of an imported image, where Detail cannot give their paths."""
+
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    series: int = Field(primary_key=True, foreign_key="series.id")
+    slot: int = Field(primary_key=True)
+    name: str
+    frame: str | None
+    crop: str | None
+    tile: int | None
 
 
 class Image(SQLModel, table=True):
@@ -64,6 +90,8 @@ class Image(SQLModel, table=True):
     brightness: int | None
     sharpness: int | None
     doubts: int  # see ingest.verdicts
+    crop_sha256: bytes | None  # only for an imported crop beside a frame; a captured one can be remade
+    crop_size: int | None
 
 
 class Figure(SQLModel, table=True):

@@ -107,7 +107,7 @@ class _Intake:
 
     def _file(self, identity: Identity, role: str) -> ImportedFile | None:
         image = self.taken.images.get(identity) or self._job.known.get(identity)
-        return image and (image.frame if role == "frame" else image.crop)
+        return None if image is None else image.frame if role == "frame" else image.crop
 
     def _place(
         self, identity: Identity, role: str, found: ImportedFile, data: bytes, pixels: Pixels | None = None
@@ -128,11 +128,8 @@ class _Intake:
                 return
         if not job.in_place:
             found = self._copy(identity, role, found, data)
-        image = self.taken.images.get(identity) or job.known.get(identity)
-        files = {"frame": image and image.frame, "crop": image and image.crop, role: found}
-        self.taken.images[identity] = ImportedImage(
-            cell=identity[0], name=identity[1], frame=files["frame"], crop=files["crop"]
-        )
+        files = {other: self._file(identity, other) for other in ("frame", "crop")} | {role: found}
+        self.taken.images[identity] = ImportedImage(cell=identity[0], name=identity[1], **files)
         self.taken.imported.add(identity)
 
     def _copy(self, identity: Identity, role: str, found: ImportedFile, data: bytes) -> ImportedFile:

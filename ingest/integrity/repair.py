@@ -39,6 +39,8 @@ class Repaired(Tally):
 
 
 def repair(store: Store, workers: Workers, on_fault: Callable[[Fault], None], *, quick: bool = False) -> Repaired:
+    if store.unshot():
+        return Repaired()
     require_store(store)
     with suppress(CatalogDamaged):
         store.catalog.revision()  # a newer one is refused before a lock file is made
@@ -166,8 +168,9 @@ class _Repair:
             for image in manifest.images
             if image.cell not in spoilt and (paths[image.cell][1] in bad or image.crop_sha256 == UNKNOWN_HASH)
         ]
+        root = store.root.absolute()
         jobs = [
-            (*(store.root.absolute() / path for path in paths[i.cell]), i.sha256, manifest.windows[i.cell.camera])
+            (root / paths[i.cell][0], root / paths[i.cell][1], i.sha256, manifest.windows[i.cell.camera])
             for i in uncropped
         ]
         store.files.make_folders(folders.pending)

@@ -129,7 +129,8 @@ def _in_use(store: Store, key: SeriesKey) -> bool:
 
 def read_manifest(store: Store, key: SeriesKey) -> Manifest | ImportManifest | None:
     """Raises RecordDamaged also for one that belongs in another folder."""
-    manifest = store.read(ImportManifest, store.root / key.import_path) or (key.grid and store.manifest(key.grid))
+    imported = store.read(ImportManifest, store.root / key.import_path)
+    manifest = imported or (store.manifest(key.grid) if key.grid else None)
     if manifest and manifest.key not in (key, key.grid):
         raise RecordDamaged(f"The manifest of {key.folder()} in {store.root} describes {manifest.key}.")
     return manifest

@@ -45,8 +45,10 @@ class Tally:
 
 def verify(store: Store, workers: Workers, on_fault: Callable[[Fault], None], *, quick: bool = False) -> Tally:
     """`quick` compares sizes instead of hashes."""
-    require_store(store)
     tally = Tally()
+    if store.unshot():
+        return tally
+    require_store(store)
 
     def note(*faults: Fault) -> None:
         for fault in faults:

@@ -1,5 +1,104 @@
-from typer import Typer
+"""`verify` and `repair`."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Exit, Option, Typer
+
+from turnrig.cli.options import JsonOption, StoreOption, report
+
+if TYPE_CHECKING:
+    from ingest.integrity.survey import Fault
+    from ingest.integrity.verify import Tally
+
+SchedulerOption = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, which sees the same files.")
+]
+QuickOption = Annotated[bool, Option("--quick", help="Compare sizes instead of hashes.")]
+MOST_LISTED = 1000  # in the JSON; stderr has them all
+_Tally = TypeVar("_Tally", bound="Tally")
+
+
+def verify(
+    store: StoreOption, quick: QuickOption = False, scheduler: SchedulerOption = None, as_json: JsonOption = False
+) -> None:
+    """Look for missing, damaged and unknown files, and for incomplete grids. Exits 1 if there are any.
+
+    Example: turnrig verify --store data
+    """
+    from ingest.integrity.verify import verify
+
+    tally, findings = _run(verify, store, quick, scheduler)
+    lines = [_found(tally)]
+    if tally.missing or tally.damaged or tally.unknown or tally.unindexed:
+        lines.append("`turnrig repair` mends what can be mended, and deletes no image.")
+    if tally.incomplete:
+        lines.append("`turnrig capture` continues an incomplete grid.")
+    report(as_json, asdict(tally) | {"findings": findings}, "\n".join(lines))
+    raise Exit(0 if tally.sound else 1)
+
+
+def repair(
+    store: StoreOption, quick: QuickOption = False, scheduler: SchedulerOption = None, as_json: JsonOption = False
+) -> None:
+    """Rebuild the catalog, restore manifests, remake crops, and set damaged and unknown files aside.
+
+    The next capture of a grid shoots the cells that were set aside. No image is deleted.
+
+    Example: turnrig repair --store data
+    """
+    from ingest.integrity.repair import repair
+
+    done, findings = _run(repair, store, quick, scheduler)
+    told = {
+        "Rebuilt the catalog.": done.catalog_rebuilt,
+        f"Restored {done.restored:,} manifests and records.": done.restored,
+        f"Remade {done.crops_remade:,} crops.": done.crops_remade,
+        f"Moved {done.set_aside:,} files to aside/repair/.": done.set_aside,
+        f"{done.to_reshoot:,} cells are to be shot again: run `turnrig capture` for their grids.": done.to_reshoot,
+        f"{done.to_import:,} imported images lost a file: run their `turnrig import` again.": done.to_import,
+        f"{done.beyond_repair:,} series have neither a manifest nor rows, so their files are only kept aside. "
+        "`turnrig merge` brings them back from a backup.": done.beyond_repair,
+    }
+    lines = [_found(done), *(line for line, count in told.items() if count)]
+    report(as_json, asdict(done) | {"findings": findings}, "\n".join(lines))
+    raise Exit(1 if done.beyond_repair else 0)
+
+
+def _run(
+    job: Callable[..., _Tally], root: Path, quick: bool, scheduler: str | None
+) -> tuple[_Tally, list[dict[str, str]]]:
+    from ingest.executor import open_workers
+    from ingest.store import Store
+
+    findings: list[dict[str, str]] = []
+
+    def show(fault: "Fault") -> None:
+        print(f"{fault.kind:<10} {fault.path}", file=sys.stderr)
+        if len(findings) < MOST_LISTED:
+            findings.append(fault._asdict())
+
+    with open_workers(scheduler) as workers:
+        return job(Store(root.expanduser()), workers, show, quick=quick), findings
+
+
+def _found(tally: "Tally") -> str:
+    counts = {
+        "files missing": tally.missing,
+        "files damaged": tally.damaged,
+        "files unknown": tally.unknown,
+        "grids incomplete": tally.incomplete,
+        "grids not as in the catalog": tally.unindexed,
+    }
+    text = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "nothing is wrong"
+    offline = f" {tally.offline:,} images are offline, on a disk that is not mounted." if tally.offline else ""
+    busy = f" {tally.busy:,} grids are being written, and were left out." if tally.busy else ""
+    return f"Checked {tally.checked:,} images: {text}.{offline}{busy}"
 
 
 def register(app: Typer) -> None:
-    pass
+    for command in (verify, repair):
+        app.command()(command)

@@ -1,4 +1,4 @@
-"""Collections, instances, grids, their images and the checks' figures."""
+"""Collections, series, their images and the checks' figures."""
 
 from alembic import op
 from sqlalchemy import Boolean, Column, Float, ForeignKey, Integer, LargeBinary, String, UniqueConstraint
@@ -23,26 +23,39 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
-        "instance",
-        Column("id", Integer, primary_key=True),
-        Column("collection", Integer, ForeignKey("collection.id"), nullable=False),
-        Column("category", String, nullable=False),
-        Column("number", Integer, nullable=False),
-        UniqueConstraint("collection", "category", "number"),
-    )
-    op.create_table(
         "series",
         Column("id", Integer, primary_key=True),
-        Column("uuid", String, nullable=False, unique=True),
-        Column("kind", String, nullable=False),
         Column("collection", Integer, ForeignKey("collection.id"), nullable=False),
-        Column("instance", Integer, ForeignKey("instance.id")),
-        Column("background", Integer),
-        Column("suffix", String, nullable=False),
-        *(Column(name, Integer, nullable=False) for name in ("planned", "stored", "doubts")),
+        *(Column(name, String, nullable=False) for name in ("category", "kind")),
+        *(Column(name, Integer) for name in ("instance", "background")),
+        Column("calibration", String),
+        *(Column(name, Integer, nullable=False) for name in ("variant", "planned", "stored", "size", "doubts")),
         Column("complete", Boolean, nullable=False),
         Column("present", LargeBinary, nullable=False),
-        UniqueConstraint("instance", "background"),
+        UniqueConstraint("collection", "category", "instance", "background", "variant"),
+    )
+    op.create_table(
+        "detail",
+        Column("series", Integer, ForeignKey("series.id"), primary_key=True),
+        Column("uuid", String, index=True),
+        *(Column(name, String) for name in ("frames", "crops")),
+        Column("header", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "doubted",
+        Column("series", Integer, ForeignKey("series.id"), primary_key=True),
+        Column("doubts", Integer, primary_key=True),
+        Column("slots", LargeBinary, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "source",
+        Column("series", Integer, ForeignKey("series.id"), primary_key=True),
+        Column("slot", Integer, primary_key=True),
+        Column("name", String, nullable=False),
+        *(Column(name, String) for name in ("frame", "crop")),
+        Column("tile", Integer),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "image",
@@ -52,6 +65,8 @@ def upgrade() -> None:
         Column("size", Integer, nullable=False),
         *(Column(name, Integer) for name in ("time_ms", "brightness", "sharpness")),
         Column("doubts", Integer, nullable=False),
+        Column("crop_sha256", LargeBinary),
+        Column("crop_size", Integer),
         sqlite_with_rowid=False,
     )
     op.create_table(

@@ -1,0 +1,144 @@
+"""Finds what filters select from one bitmap a series, and turns the chosen bits into rows."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from ingest import verdicts
+from ingest.axes import Axes, meaning
+from ingest.filters import Filters, Spans
+from ingest.indexing import bitmap, cells_by_slot, path_from
+from ingest.names import NO_CELL, LooseCell, label_order
+from ingest.records import Origin
+from ingest.rows import Row
+from ingest.splits import Split
+
+SERIES_FACTORS = ("collection", "category", "instance", "background", "variant")
+CELL_FACTORS = ("camera", "rotation", "light", "focus", "angle")
+Labels = tuple[Any, ...]
+
+# Plain SQL, because building a statement for each series would cost more than running it.
+_SERIES = (
+    "SELECT id, category, instance, background, variant, kind, planned, stored, complete, calibration, size, "
+    "doubts, present FROM series WHERE collection = ? ORDER BY category, instance, background, variant"
+)
+_IMAGES = (
+    "SELECT slot, sha256, brightness, sharpness, doubts, frames, crops, name, frame, crop, tile "
+    "FROM image JOIN detail USING (series) LEFT JOIN source USING (series, slot) WHERE series = ?"
+)
+_FEW = 100
+
+
+class Cells:
+    """The slots of one collection that pass the filters. Sets of slots are integers with a bit for each."""
+
+    def __init__(self, origin: Origin, axes: Axes, cells: list[LooseCell], filters: Filters) -> None:
+        self.origin = origin
+        self.axes = axes
+        self.cells = cells
+        tests: list[Spans] = [getattr(filters, factor) for factor in CELL_FACTORS]
+        self._labels = {
+            slot: labels
+            for slot, cell in sorted(enumerate(cells or [NO_CELL]), key=lambda pair: label_order(pair[1]))
+            for labels in [(*cell, meaning(axes.angles_deg, cell[1]))]
+            if all(label in test for label, test in zip(labels, tests, strict=True))
+        }
+        self.wanted = self._bits(list(self._labels))
+        self.in_order = lru_cache(maxsize=256)(self._in_order)
+
+    def _bits(self, slots: list[int]) -> int:
+        # Photographs have no cells, so they all pass or none does.
+        return int.from_bytes(bitmap(slots), "little") if self.cells or not slots else -1
+
+    def groups(self, factors: Sequence[str]) -> list[tuple[Labels, int]]:
+        """The slots for each combination of these factors."""
+        groups = defaultdict(list)
+        for slot, labels in self._labels.items():
+            groups[tuple(labels[CELL_FACTORS.index(factor)] for factor in factors)].append(slot)
+        return [(labels, self._bits(slots)) for labels, slots in groups.items()]
+
+    def _in_order(self, slots: int) -> list[int]:
+        bits = f"{slots:0{len(self.cells)}b}"[::-1]
+        return [slot for slot in (self._labels if self.cells else range(len(bits))) if bits[slot] == "1"]
+
+
+class Match(NamedTuple):
+    labels: Labels  # the SERIES_FACTORS
+    series: Any  # its row of the catalog
+    cells: Cells
+    slots: int
+
+
+def matches(connection: Connection, filters: Filters, split: Split) -> Iterator[Match]:
+    """Each series with an image that passes, in the order of their labels."""
+    collections = connection.exec_driver_sql("SELECT id, name, origin, axes FROM collection ORDER BY name").all()
+    for number, name, origin, axes in collections:
+        if not filters.collection or name in filters.collection:
+            cells = Cells(origin, Axes.model_validate_json(axes), cells_by_slot(connection, number), filters)
+            yield from _matches_in(connection, number, name, cells, filters, split) if cells.wanted else ()
+
+
+def _matches_in(
+    connection: Connection, collection: int, name: str, cells: Cells, filters: Filters, split: Split
+) -> Iterator[Match]:
+    tests = [(n, getattr(filters, SERIES_FACTORS[n])) for n in (2, 3, 4)]
+    allowed = [(n, cache(test.__contains__)) for n, test in tests if test.spans]
+    allows, part = cache(filters.allows_doubts), lru_cache(maxsize=1)(split.part)
+    with connection.exec_driver_sql(_SERIES, (collection,)) as found:
+        for series in (series for page in found.partitions(512) for series in page):
+            if filters.category and series[1] not in filters.category:
+                continue
+            if allowed and not all(test(series[n]) for n, test in allowed):
+                continue
+            number, category, instance, background, variant = series[:5]
+            slots = int.from_bytes(series[-1], "little") & cells.wanted
+            if filters.split and instance is None:
+                hashes = connection.exec_driver_sql("SELECT slot, sha256 FROM image WHERE series = ?", (number,))
+                inside = [slot for slot, sha256 in hashes if part(category, None, sha256.hex()) in filters.split]
+                slots &= int.from_bytes(bitmap(inside), "little")
+            elif filters.split and part(category, instance) not in filters.split:
+                continue
+            if filters.verdict:
+                query = "SELECT doubts, slots FROM doubted WHERE series = ?"
+                doubted = connection.exec_driver_sql(query, (number,)).all() if series[-2] else []
+                unlike = sum(int.from_bytes(alike, "little") for bits, alike in doubted if allows(bits) != allows(0))
+                slots &= ~unlike if allows(0) else unlike
+            if slots:
+                yield Match((name, category, instance, background, variant), series, cells, slots)
+
+
+def rows(connection: Connection, match: Match, slots: Sequence[int]) -> Iterator[Row]:
+    few = slots if len(slots) < _FEW else ()
+    query = f"{_IMAGES} AND slot IN ({', '.join('?' * len(few))})" if few else _IMAGES
+    images = {image[0]: image for image in connection.exec_driver_sql(query, (match.series[0], *few)).all()}
+    collection, category, instance, background, variant = match.labels
+    cells, axes, calibration = match.cells.cells, match.cells.axes, match.series.calibration
+    for slot in slots:
+        cell = cells[slot] if cells else NO_CELL
+        _, sha256, brightness, sharpness, doubts, frames, crops, name, frame, crop, tile = images[slot]
+        if name is None:
+            frame, crop = path_from(frames, cell), path_from(crops, cell)
+        yield Row(
+            frame or crop,
+            category,
+            instance,
+            background,
+            *cell,
+            angle_deg=meaning(axes.angles_deg, cell[1]),
+            sha256=sha256.hex(),
+            collection=collection,
+            focus_steps=meaning(axes.focus_steps, cell[3]),
+            crop_path=crop,
+            brightness=None if brightness is None else brightness / 100,
+            sharpness=None if sharpness is None else sharpness / 100,
+            variant=variant,
+            elevation_deg=meaning(axes.elevations_deg, cell[0]),
+            origin=match.cells.origin,
+            calibration=calibration,
+            has_frame=frame is not None,
+            tile=tile,
+            doubts=verdicts.unpack(doubts),
+        )

@@ -1,0 +1,1 @@
+"""Joins one store into another."""
