@@ -24,9 +24,12 @@ def clockwise_order(singles: Mapping[int, Look]) -> list[int]:
     logs = {lamp: np.log(look.thumb + np.float32(8)) for lamp, look in singles.items()}
     usual = np.mean(list(logs.values()), axis=0)
     rows, columns = (axis - axis.mean() for axis in np.indices(usual.shape))
+    # Two lamps show only how they lie to each other, which side by side is just where the count would start.
+    lead = math.radians(25) if len(logs) == 2 else 0
 
     def bearing(lamp: int) -> float:
         own = logs[lamp] - usual
-        return math.atan2((own * rows).sum() / rows.var(), (own * columns).sum() / columns.var()) % math.tau
+        angle = math.atan2((own * rows).sum() / rows.var(), (own * columns).sum() / columns.var())
+        return (angle + lead) % math.tau
 
     return sorted(logs, key=bearing)

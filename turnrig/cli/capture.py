@@ -34,6 +34,9 @@ def capture(
     redo: Annotated[bool, Option("--redo", help="Shoot the grid anew. The old one stays until that is whole.")] = False,
     waive: Annotated[list[str] | None, Option(metavar="CHECK", help="Skip a picture check, on the record.")] = None,
     yes: YesOption = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only say how long it would take, and how much room. Nothing moves.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Shoot one object on one background. The same command continues an unfinished grid.
@@ -41,6 +44,14 @@ def capture(
     Example: turnrig capture --rig sim --store data --category car --instance new --background 7
     """
     grid = {"category": category, "instance": instance, "background": background, "collection": collection}
+    if dry_run:
+        from turnrig.estimating import estimate_capture
+
+        expected = estimate_capture(rig, store, collection, category, instance, background, plan, redo, waive)
+        turns = f" The cameras take turns in {len(expected.groups)} groups." * (len(expected.groups) > 1)
+        text = f"{expected}{turns}" if expected.images else "The grid has all its images; --redo shoots it again."
+        report(as_json, asdict(expected) | {"dry_run": True}, f"{text} Nothing was moved or written.")
+        return
     result = _shoot(rig, store, as_json, yes, plan=plan, redo=redo, waive=waive or (), **grid)
     report(as_json, asdict(result), summary(result))
 

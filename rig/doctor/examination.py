@@ -1,0 +1,136 @@
+"""The doctor's round. A device that fails is left out of the later tests, and all else is still tested."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
+
+from ingest.errors import TurnrigError
+from ingest.pool import BoundedPool
+from ingest.store import Store
+from rig.calibration.drift import compare
+from rig.calibration.required import uncalibrated
+from rig.connections import Rig
+from rig.doctor.cameras import check_delivery, check_pictures
+from rig.doctor.disk import check_disk
+from rig.doctor.lamps import check_lamps
+from rig.doctor.names import brltty_advice, check_names
+from rig.doctor.report import Report, Status
+from rig.doctor.table import check_table
+from rig.estimate import Streams, estimate, try_streams
+from rig.grid_run import overhead_camera
+from rig.plan import Plan
+from rig.scene_watch import HOME_DEG
+from rig.shooter import Shooter
+from rig.sweep import Recipe, Sweeper
+from rig.trouble import Trouble
+
+_DRIFT: dict[str, Status] = {"changed": "fault", "unknown": "unchecked"}
+
+
+def examine(rig: Rig, plan: Plan, store: Store | None, report: Report) -> None:
+    """Tests the rig as `plan` would use it. The table ends where it began, and the lamps off."""
+    check_names(rig, report)
+    rig.connect(plan, (), table=False, lamps=None)
+    table = _connects(report, "turntable", rig.table)
+    lamps = _connects(report, "lamps", partial(rig.connect, plan, (), table=False, lamps=_lamps_of(plan)))
+    if not (table and lamps) and (advice := brltty_advice()):
+        report.add("fault", "usb", "brltty", advice)
+    numbers = sorted({*range(len(rig.settings.cameras)), *plan.cameras})
+    connected = [number for number in numbers if _connects(report, f"camera {number}", partial(rig.camera, number))]
+    if refusal := uncalibrated(rig, connected):
+        report.add("warning", "calibration", "missing", refusal)
+    streams = _check_streams(rig, connected, report)
+    try:
+        with BoundedPool() as pool:
+            sweeper = Sweeper(Shooter(rig, works_lamps=lamps), pool, None, lenient=False)
+            _check_devices(sweeper, [n for group in streams.groups for n in group], report, table=table, lamps=lamps)
+    finally:
+        rig.drop_lamps()
+    _check_grid(rig, plan, streams, store, report)
+
+
+def _lamps_of(plan: Plan) -> frozenset[int]:
+    return frozenset().union(*plan.lamp_sets)
+
+
+def _connects(report: Report, subject: str, connect: Callable[[], object]) -> bool:
+    try:
+        connect()
+    except TurnrigError as error:
+        report.add("fault", subject, "connection", str(error))
+        return False
+    return True
+
+
+def _check_streams(rig: Rig, cameras: Collection[int], report: Report) -> Streams:
+    streams = try_streams(rig, cameras)
+    for number, error in streams.failed.items():
+        report.add("fault", f"camera {number}", "frames", str(error))
+    if len(streams.groups) > 1:
+        groups = " | ".join(" ".join(map(str, group)) for group in streams.groups)
+        message = (
+            f"The USB buses cannot carry all cameras at once, so {len(streams.groups)} groups take turns: {groups}. "
+            'For quicker grids, spread them over more USB controllers, or set `video.pixel_format = "MJPG"`.'
+        )
+        report.add("warning", "usb", "bandwidth", message)
+    elif streams.groups:
+        report.add("ok", "usb", "bandwidth", "All working cameras can stream at once.")
+    return streams
+
+
+def _check_devices(sweeper: Sweeper, cameras: list[int], report: Report, *, table: bool, lamps: bool) -> None:
+    shooter, rig = sweeper.shooter, sweeper.shooter.rig
+    everything = rig.all_lamps or _lamps_of(rig.plan)
+    lights = list(dict.fromkeys([everything, *(frozenset({lamp}) for lamp in sorted(everything))]))
+    steps = sorted(rig.plan.focus_steps)
+    home = sweeper.sweep(None, cameras, Recipe(lights, steps if steps[1:] else steps * 2))
+    if home.trouble:
+        report.add("fault", "lamps", "connection", str(home.trouble))
+    working = sorted(home.looks.keys() - check_delivery(home, report))
+    lit = lamps and not home.trouble
+    if lit and working:
+        # The brightest picture is surely not that of a camera with its cap on.
+        brightest = max(working, key=lambda number: home.looks[number][0].brightness)
+        lit = check_lamps(sweeper, brightest, lights, report)
+    elif lit:
+        report.add("unchecked", "lamps", "light", "Only a working camera can see them. Mend the cameras first.")
+    still = check_pictures(home, working, rig.settings, report, lit=lit)
+    motor = table and not rig.manual_table
+    if motor:
+        with suppress(Trouble):  # the first move reports it
+            shooter.declare(HOME_DEG)
+        check_table(sweeper, home, still, lights, report)
+    elif table:
+        report.add("unchecked", "turntable", "angle", "It is turned by hand. Each capture checks what it can.")
+    if rig.calibration and still:
+        _check_drift(rig, still, report, turn=motor and not shooter.lost)
+
+
+def _check_drift(rig: Rig, cameras: Collection[int], report: Report, *, turn: bool) -> None:
+    try:
+        drifts = compare(rig, sorted(cameras), turn=turn)
+    except TurnrigError as error:
+        report.add("unchecked" if report.faults else "fault", "calibration", "drift", str(error))
+        return
+    for drift in drifts:
+        if drift.verdict in _DRIFT:
+            report.add(_DRIFT[drift.verdict], drift.subject, "drift", drift.message)
+    if same := [drift.subject for drift in drifts if drift.verdict == "same"]:
+        report.add("ok", "calibration", "drift", f"As they were when calibrated: {', '.join(same)}.")
+
+
+def _check_grid(rig: Rig, plan: Plan, streams: Streams, store: Store | None, report: Report) -> None:
+    waived = rig.settings.checks.waive
+    used = {*plan.cameras, overhead_camera(rig, waived)}
+    streaming = [number for group in streams.groups for number in group if number in used]
+    if not streaming:
+        return
+    if len(streaming) < sum(map(len, streams.groups)):  # fewer cameras may need fewer turns
+        for camera in rig.cameras.values():
+            camera.stop()
+        streams = try_streams(rig, streaming)
+    report.estimate = estimate(rig, plan, streams, waived)
+    if store:
+        check_disk(store, rig.bench.origin, report.estimate, report)
+    else:
+        report.add("unchecked", "disk", "room", "Add --store to test the disk that the images will go to.")

@@ -1,0 +1,76 @@
+"""Does the table go where it is sent, and come back to where it was?"""
+
+from collections.abc import Collection
+
+from rig.checks.angle import check_turn
+from rig.doctor.cameras import check_delivery
+from rig.doctor.report import Report
+from rig.judge import explain
+from rig.references import Reference
+from rig.scene_watch import HOME_DEG, SceneWatch
+from rig.sweep import Lights, Recipe, Sweep, Sweeper
+from rig.trouble import Trouble
+
+# Once round, with one move backwards, which shows play in the drive. No quarter turns: a grid of roads fits those.
+_STOPS_DEG = (50.0, 170.0, 130.0, 290.0)
+
+
+def check_table(sweeper: Sweeper, home: Sweep, cameras: Collection[int], lights: Lights, report: Report) -> None:
+    """`home` is what these cameras saw of a still scene, before the table moved."""
+    shooter, settings = sweeper.shooter, sweeper.shooter.rig.settings
+    overhead = settings.overhead if settings.overhead in cameras else None
+    watch = SceneWatch(sweeper, None, overhead, ())
+    watch.remember(HOME_DEG, Reference.of({number: home.looks[number] for number in cameras}, overhead))
+    try:
+        errors = [_error_at(angle_deg, sweeper, watch, overhead, lights, report) for angle_deg in _STOPS_DEG]
+        if shooter.rig.has_index:
+            report.add("ok", "turntable", "index", f"The index switch closes at {shooter.find_index():.1f} degrees.")
+    except Trouble as trouble:
+        _add(report, trouble)
+        return
+    if seen := [abs(error) for error in errors if error is not None]:
+        if not any(found.subject == "turntable" for found in report.faults):
+            report.add("ok", "turntable", "angle", f"It stops within {max(seen):.1f} degrees of where it is sent.")
+    else:
+        message = "Its angle shows only to a working overhead camera that sees a still, lit, patterned print."
+        report.add("unchecked", "turntable", "angle", message)
+    audit = watch.audit(cameras)
+    if audit.trouble:
+        blind = overhead is None and audit.trouble.cause == "object"
+        _add(report, audit.trouble, " Or the table did not come back to its start: check its belt." * blind)
+    elif audit.slipped:
+        report.add("fault", "turntable", "repeat", "It slips: it did not come back to its start. Check its belt.")
+    elif audit.same:
+        report.add("ok", "turntable", "repeat", "After a whole turn, the cameras see what they saw before it.")
+
+
+def _error_at(
+    angle_deg: float, sweeper: Sweeper, watch: SceneWatch, overhead: int | None, lights: Lights, report: Report
+) -> float | None:
+    shooter = sweeper.shooter
+    shooter.start_turn(angle_deg)
+    shooter.finish_turn()
+    if overhead is None:
+        return None
+    sweep = sweeper.sweep(angle_deg, [overhead], Recipe(lights, [0]))
+    if sweep.trouble:
+        raise sweep.trouble
+    if check_delivery(sweep, report):
+        return None
+    result = check_turn(watch.turn_seen(sweep, angle_deg), angle_deg)
+    if result.failed and result.figure:
+        if not any(found.check == "angle" for found in report.faults):
+            message = explain("angle", result.message, [overhead], shooter.rig.settings)
+            report.add("fault", "turntable", "angle", message)
+        shooter.correct(result.figure)  # or one slip would be blamed on the object too
+    return result.figure
+
+
+def _add(report: Report, trouble: Trouble, more: str = "") -> None:
+    message = str(trouble).replace("this grid", "this test")
+    more += {"aim": " Tighten its mount.", "object": " Fix both so that they cannot slide."}.get(trouble.cause, "")
+    if trouble.cause in ("aim", "whole"):
+        subject = f"camera {min(trouble.cameras)}"
+    else:
+        subject = {"object": "scene", "clear": "scene", "angle": "turntable", "light": "lamps"}.get(trouble.cause, "")
+    report.add("fault", subject or trouble.cause, trouble.cause if subject else "connection", message + more)

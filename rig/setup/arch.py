@@ -1,0 +1,81 @@
+"""Puts the cameras in arch order, from a picture of each."""
+
+from pathlib import Path
+from string import ascii_uppercase
+
+from ingest.errors import TurnrigError
+from rig.connections import Rig
+from rig.seams import Bench
+from rig.settings import CameraSettings, LampSettings, RigSettings
+from rig.setup.pictures import Picture, take, trial_cameras, write_sheet
+from rig.setup.questions import Arrange, Choose, Confirm, Person, ask
+
+_ORDER = (
+    "Type the pictures' letters in arch order: from the low camera that the object faces, up over the top and down "
+    "the far side.\nLeave out any camera that is not on the rig. If unsure, cover a lens and type `again` for new "
+    "pictures."
+)
+
+
+def order_cameras(bench: Bench, person: Person, lamps: LampSettings, folder: Path) -> tuple[CameraSettings, ...]:
+    while True:
+        devices, pictures = _survey(bench, person, lamps)
+        if not pictures:
+            text = "No camera gave a picture. Plug one in, or mend what is told above. Look again?"
+            if ask(person, Confirm(topic="ready", text=text, default="y")):
+                continue
+            raise TurnrigError("A rig needs a camera, so no rig file was written.")
+        sheet = write_sheet(folder / "cameras.jpg", pictures)
+        if order := _arrange(person, pictures, sheet):
+            overhead = _overhead(person, len(order))
+            return tuple(CameraSettings(device=devices[label], overhead=n == overhead) for n, label in enumerate(order))
+
+
+def _survey(bench: Bench, person: Person, lamps: LampSettings) -> tuple[dict[str, str], dict[str, Picture]]:
+    found = bench.discovery.video_devices()
+    person.tell(f"Found {len(found)} camera{'s' * (len(found) != 1)}. Taking a picture with each, one at a time.")
+    devices = {_label(number): camera.name for number, camera in enumerate(found)}
+    pictures = {}
+    with Rig(bench, RigSettings(lamps=lamps, cameras=trial_cameras(list(devices.values())))) as rig:
+        for number, (label, device) in enumerate(devices.items()):
+            try:
+                pictures[label] = take(rig, number, rig.all_lamps)
+                person.tell(f"  {label}  {device} ({found[number].description})")
+            except TurnrigError as error:
+                # Its number here is not yet a place on the arch.
+                person.tell(f"  {label}  gave no picture. " + str(error).replace(f"Camera {number}", "The camera"))
+            rig.drop_camera(number)
+    return devices, pictures
+
+
+def _arrange(person: Person, pictures: dict[str, Picture], sheet: Path) -> tuple[str, ...]:
+    """Empty if new pictures are wanted."""
+    labels = tuple(pictures)
+    only = labels[0] if len(labels) == 1 else ""
+    question = Arrange(
+        topic="camera_order", text=_ORDER, labels=labels, most=len(labels), or_again=True, default=only, picture=sheet
+    )
+    while (order := ask(person, question)) and not only:
+        arranged = {f"camera {number} ({label})": pictures[label] for number, label in enumerate(order)}
+        unused = " ".join(label for label in labels if label not in order)
+        text = "Does the view now move along the arch, step by step?" + (f" Left out: {unused}." if unused else "")
+        proof = write_sheet(sheet.with_name("cameras-in-order.jpg"), arranged)
+        if ask(person, Confirm(topic="cameras_right", text=text, default="y", picture=proof)):
+            break
+    return order
+
+
+def _overhead(person: Person, count: int) -> int | None:
+    usual = RigSettings(cameras=trial_cameras([str(number) for number in range(count)])).overhead
+    options = {str(number): "" for number in range(count)}
+    if usual is None:
+        options["none"] = ""
+    text = "Which camera, counted from 0, looks straight down? Its pictures check the table's angle."
+    default = "none" if usual is None else str(usual)
+    chosen = ask(person, Choose(topic="overhead", text=text, options=options, default=default))
+    return None if chosen == "none" else int(chosen)
+
+
+def _label(number: int) -> str:
+    first, second = divmod(number, len(ascii_uppercase))
+    return ascii_uppercase[first - 1] * bool(first) + ascii_uppercase[second]

@@ -1,0 +1,68 @@
+"""Setup from its first question to the rig file."""
+
+import itertools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ingest.errors import InputError
+from ingest.files import Files
+from rig.seams import Bench
+from rig.settings import RigSettings
+from rig.setup.arch import order_cameras
+from rig.setup.ports import choose_lamps, choose_table
+from rig.setup.questions import Confirm, Person, ask
+from rig.setup.rig_text import rig_text
+from rig.setup.wiring import order_relays, turns_backwards
+
+
+@dataclass(frozen=True)
+class SetUp:
+    settings: RigSettings
+    pictures: Path
+    old_file: Path | None  # where the rig file that was there has gone
+
+
+def set_up(bench: Bench, person: Person, path: Path, appendix: str = "") -> SetUp:
+    """Writes the rig file last, with `appendix` at its end. No device is open, and no lamp on, during a question."""
+    _check_target(person, path)
+    folder = path.with_name(f"{path.stem}-pictures")
+    person.tell("Step 1 of 5: the turntable. Nothing is sent to a port until you choose it.")
+    table = choose_table(bench, person)
+    person.tell("Step 2 of 5: the lamps.")
+    lamps = choose_lamps(bench, person, taken=[table.port])
+    person.tell("Step 3 of 5: the cameras.")
+    text = "Put a patterned print on the plate, and an object on it that faces one end of the arch. Ready?"
+    while not ask(person, Confirm(topic="ready", text=text, default="y")):
+        person.tell("Any magazine page and any toy will do. Ctrl-C leaves setup.")
+    settings = RigSettings(turntable=table, lamps=lamps, cameras=order_cameras(bench, person, lamps, folder))
+    person.tell("Step 4 of 5: which relay is which lamp." + ("" if lamps.port else " There are none."))
+    if lamps.port:
+        lamps = lamps.model_copy(update={"relays": order_relays(bench, person, settings, folder)})
+        settings = settings.model_copy(update={"lamps": lamps})
+    person.tell("Step 5 of 5: which way the motor turns." + ("" if table.port else " There is none."))
+    if table.port:
+        table = table.model_copy(update={"reverse": turns_backwards(bench, person, settings, folder)})
+        settings = settings.model_copy(update={"turntable": table})
+    old_file = _keep_old(path)
+    Files().replace(path, (rig_text(settings) + appendix).encode())
+    return SetUp(settings, folder, old_file)
+
+
+def _check_target(person: Person, path: Path) -> None:
+    """Before the first answer is spent."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a file. Name the rig file to write, such as {path / 'rig.toml'}.")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError(f"{path} cannot be written: {path.parent} is no folder that you may write to.")
+    text = f"{path} is there already. Replace it at the end? A copy is kept."
+    if path.exists() and not ask(person, Confirm(topic="overwrite", text=text, default="n")):
+        raise InputError(f"{path} is left as it is. Name another file with --rig.")
+
+
+def _keep_old(path: Path) -> Path | None:
+    if not path.exists():
+        return None
+    copy = next(name for n in itertools.count(1) if not (name := path.with_name(f"{path.name}.old{n}")).exists())
+    Files().replace(copy, path.read_bytes())
+    return copy

@@ -1,0 +1,52 @@
+"""The pictures that setup takes, and the labelled sheets on which it shows them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from rig.by_hand import light, snap
+from rig.checks.look import Look, look_at
+from rig.connections import Rig
+from rig.drivers.camera_controls import EXPOSURE_UNIT_S
+from rig.plan import Plan
+from rig.settings import CameraSettings
+
+Picture = NDArray[np.uint8]
+
+_PLAN = Plan(size=(640, 480))  # the size that every webcam has
+_EXPOSURE = (166, 330, 330, 330, 330)  # short enough for a camera that only runs at 30 frames a second
+_TILE = (400, 300)
+_CAPTION, _GAP, _ACROSS = 40, 6, 4
+
+
+def trial_cameras(devices: Sequence[str]) -> tuple[CameraSettings, ...]:
+    return tuple(CameraSettings(device=device, exposure=_EXPOSURE) for device in devices)
+
+
+def take(rig: Rig, camera: int, lamps: frozenset[int]) -> Picture:
+    """Any other camera stops streaming first, so one camera's bandwidth is enough."""
+    if not lamps:
+        light(rig, lamps)
+    return snap(rig, camera, _PLAN, lamps or None)
+
+
+def look(picture: Picture, lamps: frozenset[int]) -> Look:
+    return look_at(picture, lamps, 0, _EXPOSURE[len(lamps) == 1] * EXPOSURE_UNIT_S)
+
+
+def write_sheet(path: Path, pictures: Mapping[str, Picture]) -> Path:
+    """The keys are the captions."""
+    across, down = _TILE[0] + _GAP, _TILE[1] + _CAPTION + _GAP
+    columns = min(len(pictures), _ACROSS)
+    sheet = Image.new("RGB", (columns * across + _GAP, -(-len(pictures) // columns) * down + _GAP), "white")
+    pen = ImageDraw.Draw(sheet)
+    for number, (caption, picture) in enumerate(pictures.items()):
+        left, top = _GAP + number % columns * across, _GAP + number // columns * down
+        pen.text((left, top + 4), caption, fill="black", font_size=28)
+        sheet.paste(Image.fromarray(picture).resize(_TILE), (left, top + _CAPTION))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sheet.save(path, quality=90)
+    return path

@@ -1,0 +1,108 @@
+"""What setup asks. A terminal and a web page show the same questions, and answer them with text."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Generic, Literal, Protocol, TypeVar
+
+from ingest.errors import InputError
+
+Topic = Literal[
+    "overwrite",
+    "ready",
+    "table_port",
+    "steps_per_turn",
+    "index",
+    "lamp_port",
+    "board",
+    "relays",
+    "lamp_count",
+    "camera_order",
+    "cameras_right",
+    "overhead",
+    "lamp_order",
+    "clockwise",
+]
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Generic[_T]):
+    topic: Topic
+    text: str
+    default: str = ""  # what an empty answer stands for
+    picture: Path | None = None
+    problem: str | None = None  # with the last answer, or with what came of it
+
+    def parse(self, answer: str) -> _T:
+        """Raises InputError."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirm(Question[bool]):
+    def parse(self, answer: str) -> bool:
+        if answer.lower() not in ("y", "yes", "n", "no"):
+            raise InputError("Answer y or n.")
+        return answer.lower().startswith("y")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Number(Question[int]):
+    least: int = 1
+    most: int
+
+    def parse(self, answer: str) -> int:
+        if not (re.fullmatch(r"[0-9]{1,9}", answer) and self.least <= int(answer) <= self.most):
+            raise InputError(f"Answer with a whole number from {self.least} to {self.most}.")
+        return int(answer)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choose(Question[str]):
+    options: Mapping[str, str] = field(default_factory=dict)  # what to answer, and what it means
+
+    def parse(self, answer: str) -> str:
+        for key in self.options:
+            if key.lower() == answer.lower():
+                return key
+        raise InputError(f"Answer with one of: {', '.join(self.options)}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arrange(Question[tuple[str, ...]]):
+    """Some of the labels, in order. With `or_again`, the answer `again` gives none."""
+
+    labels: tuple[str, ...]
+    most: int
+    or_again: bool = False
+
+    def parse(self, answer: str) -> tuple[str, ...]:
+        if self.or_again and answer.lower() == "again":
+            return ()
+        words = re.findall(r"[^\s,;]+", answer.upper())
+        if all(len(label) == 1 for label in self.labels) and not any(c.isdigit() for c in self.labels):
+            words = list("".join(words))
+        if unknown := [word for word in words if word not in self.labels]:
+            raise InputError(f"There is no {unknown[0][:20]!r}. Choose from: {' '.join(self.labels)}.")
+        if twice := [word for word in words if words.count(word) > 1]:
+            raise InputError(f"{twice[0]} is there twice.")
+        if not 1 <= len(words) <= self.most:
+            raise InputError(f"List 1 to {self.most} of them, with spaces in between.")
+        return tuple(words)
+
+
+class Person(Protocol):
+    def tell(self, text: str) -> None: ...
+
+    def answer(self, question: Question[_T]) -> str: ...
+
+
+def ask(person: Person, question: Question[_T]) -> _T:
+    """Asks until the answer is one."""
+    while True:
+        try:
+            return question.parse(person.answer(question).strip() or question.default)
+        except InputError as error:
+            question = replace(question, problem=str(error))

@@ -1,0 +1,56 @@
+"""Settings as the text of a rig file, with comments for the person who will edit it."""
+
+import json
+from collections.abc import Mapping
+
+from rig.settings import RigSettings
+
+_COMMENT_AT = 28
+
+
+def rig_text(settings: RigSettings) -> str:
+    table, lamps = settings.turntable, settings.lamps
+    assert table and lamps
+    lines = [
+        "# Written by `turnrig setup`. After any change, test the rig with `turnrig doctor`.",
+        "# A name under by-path belongs to a USB socket, so keep that device plugged in where it is.",
+        "",
+        "[turntable]",
+        _line("driver", table.driver, '"grbl", or "manual" for a table turned by hand'),
+    ]
+    if table.port:
+        lines += [
+            _line("port", table.port),
+            _line("steps_per_turn", table.steps_per_turn, "for one turn of the plate, with microsteps and gears"),
+            _line("reverse", table.reverse, "true if the motor's positive direction is anticlockwise seen from above"),
+            _line("index", table.index, "true if a switch on the probe pin closes once a turn"),
+            "# " + _line("speed_deg_s", table.speed_deg_s, "lower it if the table slips or objects slide"),
+        ]
+    lines += ["", "[lamps]", _line("driver", lamps.driver, '"lcus", "numato", or "manual" for lamps switched by hand')]
+    if lamps.port:
+        lines += [_line("port", lamps.port), _line("relays", lamps.relays, "the relay of each lamp, from lamp 1 on")]
+    else:
+        lines += [_line("relays", lamps.relays, "one number for each lamp")]
+    lines += [
+        "",
+        "[video]",
+        "# " + _line("mains_hz", 50, "50 or 60, against the lamps' flicker"),
+        "# " + _line("pixel_format", "MJPG", "lets more cameras share a USB bus, at some cost in quality"),
+    ]
+    for number, camera in enumerate(settings.cameras):
+        lines += ["", f"{'[[cameras]]':<{_COMMENT_AT}}# camera {number}: the order here is the order on the arch"]
+        lines += [_line("device", camera.device)]
+        if camera.overhead:
+            lines += [_line("overhead", True, "it looks straight down, and checks the table's angle")]
+    return "\n".join([*lines, ""])
+
+
+def table_text(name: str, comment: str, values: Mapping[str, tuple[object, str]]) -> str:
+    """A further table. Each value comes with its comment."""
+    return "\n".join(["", f"# {comment}", f"[{name}]", *(_line(key, *value) for key, value in values.items()), ""])
+
+
+def _line(key: str, value: object, comment: str = "") -> str:
+    # JSON's strings, numbers, booleans and lists are TOML's too.
+    text = f"{key} = {json.dumps(value, ensure_ascii=False)}"
+    return f"{text:<{_COMMENT_AT - 1}} # {comment}" if comment else text

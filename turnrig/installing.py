@@ -1,0 +1,53 @@
+"""Setup and doctor from Python: each gets its bench, and the person at the terminal."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ingest.errors import InputError
+from ingest.names import MAIN
+from ingest.store import Store
+from rig.doctor.examination import examine
+from rig.doctor.report import Finding, Report
+from rig.drivers.host import HostClock, HostDiscovery
+from rig.plan import load_plan
+from rig.seams import Bench
+from rig.setup.interview import SetUp, set_up
+from rig.setup.questions import Person
+from rig.setup.rig_text import table_text
+from turnrig.capturing import chosen_plan, one_opencv_thread
+from turnrig.rig_file import open_rig, simulated_rig
+from turnrig.setup_terminal import TerminalPerson
+from turnrig.terminal import Terminal
+
+
+def setup(path: Path, sim: Mapping[str, Any] | None = None, person: Person | None = None) -> SetUp:
+    """`sim` holds the `seed` and the `parts` of a simulated bench to set up instead of this computer's."""
+    terminal = Terminal()
+    person = person or TerminalPerson(terminal)
+    if sim is None:
+        return set_up(Bench(HostClock(), HostDiscovery(), terminal, "physical"), person, path)
+    rig, bench = simulated_rig({"sim": sim})
+    appendix = table_text(
+        "sim",
+        "This rig is simulated.",
+        {
+            "seed": (sim["seed"], "how its bench is wired"),
+            "stamp": (False, "true writes the truth into the top rows of each frame"),
+        },
+    )
+    parts = {"cameras": (len(bench.cameras), ""), "lamps": (bench.wiring.lamps, "")}
+    return set_up(rig.bench, person, path, appendix + table_text("sim.parts", "What is on the bench.", parts))
+
+
+def doctor(rig: str | Path, store: Path | None, plan: str | None, listen: Callable[[Finding], None]) -> Report:
+    report, target = Report(listen), Store(store.expanduser()) if store else None
+    opened = open_rig(rig, calibrated=False)
+    try:
+        opened = open_rig(rig)
+    except InputError as error:
+        report.add("fault", "calibration", "file", str(error))
+    with opened, one_opencv_thread():
+        chosen = chosen_plan(target, MAIN, plan) if target else plan and load_plan(plan)
+        examine(opened, chosen or opened.fullest_plan(), target, report)
+    return report
