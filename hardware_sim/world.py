@@ -50,12 +50,13 @@ class World:
         self.clock = clock
         self.hands: list[tuple[float, float]] = []  # from when to when
         self.frame_width = 960
-        self.lens_travel_s = 0.4
+        self.lens_travel_s = settings.lens_s
         self._seed = settings.seed
         self._state = settings.state
         saved = _load(settings.state)
         self.table = Table(saved.table_deg, steps_per_turn, _INDEX_DEG if index else None, reverse)
         self.lamps = LampBank(frozenset(saved.relays))
+        self.table.ringing_s, self.lamps.ramp_s = settings.table_s, settings.lamp_s
         self.optics = [self._optics(camera) for camera in range(CAMERAS)]
         self._scene = History((saved.layout or self._placed("car", 1, 7), saved.zero_deg))
         self._bumps = [History(saved.bumps[camera]) for camera in range(CAMERAS)]

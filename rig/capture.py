@@ -215,12 +215,17 @@ class _Job:
         doubts = {pair for image in images for pair in image.doubts.items()}
         self._result.unverified = [check for check in CHECKS if (check, "unverified") in doubts]
 
+    def _crop_side(self) -> float | None:
+        """The one that fits the object, where its size and the cameras' poses are known."""
+        instance, calibration = self._store.instance(self._key), self._rig.calibration
+        return calibration.crop_side(instance.size_mm) if calibration and instance and instance.size_mm else None
+
     def _manifest(self, known: Manifest | None) -> Manifest:
         rig, plan = self._rig, self._request.plan
         plan_record = plan.model_dump(mode="json")
         if rig.calibration:
             keep_calibration(self._store, rig.calibration)
-        axes, side = enrol(self._store, self._key, plan.axes, plan_record)
+        axes, side = enrol(self._store, self._key, plan.axes, plan_record, self._crop_side())
         windows = {n: window_about(rig.settings.cameras[n].crop_centre, side, plan.size) for n in plan.cameras}
         cameras = {str(n): rig.camera(n).settings for n in plan.cameras}
         settings = {"plan": plan_record, "timing": rig.settings.timing.model_dump(), "cameras": cameras}

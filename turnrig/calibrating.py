@@ -1,5 +1,6 @@
 """Calibrating from Python: opens the rig as its file has it, measures, and keeps the result beside the file."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,8 @@ def calibrate(
     """The calibration that was there stays until the new one is whole. For `sim`, which has no file, none is kept."""
     chosen, path = plan if isinstance(plan, Plan) else load_plan(plan), rig_path(rig)
     with open_rig(rig, yes=yes, calibrated=False) as opened:
+        if path and not os.access(path.parent, os.W_OK):
+            raise InputError(f"{path_beside(path)} cannot be written. Put the rig file in a folder of your own.")
         earlier = None
         with suppress(InputError):  # a damaged one is what this mends
             earlier = read_beside(path) if path else None

@@ -60,7 +60,7 @@ def adjust(views: Sequence[View], size: tuple[int, int]) -> tuple[dict[int, Fitt
         focal, x, y, k1, k2, *pose = map(float, numbers[place])
         misses = np.concatenate([problem.misses(numbers, view)[0] for view in views if view.camera == camera])
         error_px = math.sqrt(2 * np.mean(misses**2))
-        doubt = max(error_px, _CORNER_PX) * math.sqrt(abs(variances[place[0]])) / abs(focal)
+        doubt = max(error_px, _CORNER_PX / 2) * math.sqrt(abs(variances[place[0]])) / abs(focal)
         fitted[camera] = FittedCamera(focal, (x, y), (k1, k2), _square(np.array(pose)), error_px, doubt)
     return fitted, {station: _square(numbers[place]) for station, place in problem.stations.items()}
 

@@ -15,6 +15,7 @@ SQUARES, SQUARE_MM, MARKER_MM = 12, 15, 11
 RULER_MM = 150
 PAPERS_MM = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}
 _DOTS_A_MM = 30  # a whole number of dots for each cell of a marker, and for each side of either paper
+_FLAT_DOTS_A_MM = 4
 _LEAST_CORNERS = 10
 
 
@@ -57,4 +58,22 @@ def find_corners(picture: Picture) -> Corners | None:
     if ids is None or len(ids) < _LEAST_CORNERS or _board().checkCharucoCornersCollinear(ids):
         return None
     points = np.asarray(_board().getChessboardCorners(), np.float64)[ids.ravel().astype(int)]
-    return Corners(points, np.asarray(pixels, np.float64).reshape(-1, 2))
+    return _refined(grey, Corners(points, np.asarray(pixels, np.float64).reshape(-1, 2)))
+
+
+def _refined(grey: cv2.typing.MatLike, rough: Corners) -> Corners | None:
+    """Finds each corner again in the board seen square on. From a low camera, a square window takes in the markers."""
+    ideal = rough.board_mm[:, :2] * _FLAT_DOTS_A_MM
+    to_picture = cv2.findHomography(ideal, rough.pixels, cv2.LMEDS)[0]
+    if to_picture is None:
+        return None
+    side = SQUARES * SQUARE_MM * _FLAT_DOTS_A_MM
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    flat = cv2.warpPerspective(grey, to_picture, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    seen = cv2.perspectiveTransform(rough.pixels[None], np.linalg.inv(to_picture))[0]
+    start = ideal + np.clip(seen - ideal, -_FLAT_DOTS_A_MM, _FLAT_DOTS_A_MM)
+    reach = (SQUARE_MM - MARKER_MM) // 2 * _FLAT_DOTS_A_MM  # the white margin about a marker
+    until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.005)
+    found = cv2.cornerSubPix(flat, start.astype(np.float32), (reach, reach), (-1, -1), until)
+    pixels = cv2.perspectiveTransform(found.reshape(1, -1, 2).astype(np.float64), to_picture)[0]
+    return Corners(rough.board_mm, np.asarray(pixels, np.float64))

@@ -39,16 +39,20 @@ def compare(rig: Rig, cameras: Sequence[int] | None = None, *, turn: bool = True
     now = {n: patterns(shading_of([seen[n] for seen in looks])) for n in studio.cameras}
     now = {n: found for n, found in now.items() if n in then and found.shape == then[n].shape}
     shifts = {n: _shift(calibration, n, centres.get(n), rig.plan.size) for n in studio.cameras}
-    in_place = [n for n in now if (shift := shifts[n]) is not None and shift <= MOVED_SHARE]
+
+    def aims_as(number: int, calibrated: int) -> bool:
+        shift = _shift(calibration, calibrated, centres.get(number), rig.plan.size)
+        return shift is not None and shift <= MOVED_SHARE
+
+    in_place = [n for n in now if aims_as(n, n)]
     order = _lamp_order(now, then, in_place or [n for n in now if shifts[n] is None])
     if order:
         now = {n: found[[order.index(lamp) for lamp in range(len(order))]] for n, found in now.items()}
     drifts = []
     for number in studio.cameras:
-        elsewhere = {n: _shift(calibration, n, centres.get(number), rig.plan.size) for n in shifts if n not in in_place}
         twin = _twin(number, now[number], then) if number in now else None
         if twin is None and (shifts[number] or 0) > MOVED_SHARE:
-            twin = next((n for n, shift in elsewhere.items() if shift is not None and shift <= MOVED_SHARE), None)
+            twin = next((n for n in centres if aims_as(number, n) and aims_as(n, number)), None)
         drifts.append(_camera_drift(number, twin, shifts[number], rig.plan.size[0]))
     return [*drifts, _lamp_drift(order, sure=bool(in_place) or len(now) > 4)]
 
@@ -89,7 +93,7 @@ def _camera_drift(number: int, twin: int | None, shift: float | None, width: int
         return Drift(
             name,
             "changed",
-            f"Camera {number} sees what camera {twin} saw at calibration, so cameras seem swapped. "
+            f"Camera {number} sees about what camera {twin} saw at calibration, so cameras seem swapped. "
             "Swap them or their plugs back; or run `turnrig setup` and `turnrig calibrate` again.",
         )
     if shift is None:
@@ -104,7 +108,7 @@ def _camera_drift(number: int, twin: int | None, shift: float | None, width: int
             name,
             "changed",
             f"Camera {number} sees the table's centre {shift * width:.0f} pixels from where it did at calibration, so "
-            "it has been bumped. Tighten its mount, and run `turnrig calibrate` again.",
+            "it has been bumped or moved. Tighten its mount, and run `turnrig calibrate` again.",
         )
     return Drift(name, "same", f"Camera {number} sees the table's centre where it did at calibration.")
 

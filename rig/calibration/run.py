@@ -1,6 +1,6 @@
 """One calibration from start to end, in the order that switches the lamps and asks the operator least."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,11 +12,15 @@ from rig.calibration.focus import find_focus
 from rig.calibration.ranges import Ranges, free_ranges
 from rig.calibration.settling import FILM_S, lamp_time, lens_time, table_time
 from rig.calibration.shading import shading_of
-from rig.calibration.studio import Studio
+from rig.calibration.studio import Picture, Studio
 from rig.calibration.survey import centre_of, survey, view_board
+from rig.checks.light import check_dark
+from rig.checks.look import Look
 from rig.connections import Rig
+from rig.judge import explain
 from rig.plan import Plan
 from rig.seams import PlaceSheet
+from rig.shooter import Shot
 from rig.trouble import Trouble
 
 _PATIENT_S = {"lamp_s": 0.5, "lens_s": 1.0, "table_s": 1.0}  # while the true times are not yet known
@@ -61,7 +65,7 @@ def measure(
 
 def _connect(studio: Studio, plan: Plan) -> dict[int, Ranges]:
     rig, ranges = studio.rig, {}
-    _wait_at_least(rig, _PATIENT_S)
+    studio.wait_at_least(_PATIENT_S)
     for number in studio.cameras:
         with suppress(TurnrigError, OSError):  # connecting says why, along with every other fault
             ranges[number] = free_ranges(rig, number)
@@ -92,10 +96,12 @@ def _measure(
     timing = _timing(studio)
     say("Exposure under each lamp")
     looks = meter.under_each_lamp()
+    _require_darkness(studio, looks)
     if board:
         rig.bench.operator.ask(PlaceSheet("tilted board"))
         say("The tilted board")
-        geometry, notes = survey(views + view_board(studio, tilted=True), plan.size, studio.cameras)
+        views += view_board(studio, tilted=True)
+        geometry, notes = survey(views, plan.size, studio.cameras, by_hand=rig.manual_table)
         studio.notes += notes
         centres = {number: centre_of(found) for number, found in geometry.items()}
     else:
@@ -117,6 +123,14 @@ def _measure(
     return Calibration(origin=rig.bench.origin, lamps=len(rig.all_lamps), cameras=cameras, timing=timing)
 
 
+def _require_darkness(studio: Studio, looks: Mapping[int, Sequence[Look]]) -> None:
+    """Light from elsewhere would have been metered as the lamps'."""
+    if "dark" not in studio.rig.settings.checks.waive:
+        for number, dark in studio.each(Picture.look, Shot(frozenset(), 0), [studio.witness]).items():
+            if dark.exposure_s and (result := check_dark(dark, looks[number])).failed:
+                raise TurnrigError(explain("dark", result.message, [number], studio.rig.settings))
+
+
 def _timing(studio: Studio) -> dict[str, float]:
     """What is worked by hand has settled by the time that the operator has answered."""
     rig, found = studio.rig, {}
@@ -133,13 +147,8 @@ def _timing(studio: Studio) -> dict[str, float]:
                 "shaking, or write a time that is long enough in the rig file."
             )
     timing = {key: seconds or FILM_S for key, seconds in found.items()}
-    _wait_at_least(rig, timing)
+    studio.wait_at_least(timing)
     return timing
-
-
-def _wait_at_least(rig: Rig, times: Mapping[str, float]) -> None:
-    timing = {key: max(seconds, getattr(rig.settings.timing, key)) for key, seconds in times.items()}
-    rig.settings = rig.settings.model_copy(update={"timing": rig.settings.timing.model_copy(update=timing)})
 
 
 def _can_refocus(rig: Rig, number: int) -> bool:

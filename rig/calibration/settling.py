@@ -58,7 +58,7 @@ def lamp_time(studio: Studio) -> float | None:
 
             def reset(lamps: frozenset[int] = before) -> None:
                 shooter.switch(lamps)
-                shooter.sleep(FILM_S / 3)
+                shooter.sleep(FILM_S / 2)
 
             shooter.take(studio.bright, group)
             for _ in _staggered(studio, group, reset):
@@ -66,7 +66,7 @@ def lamp_time(studio: Studio) -> float | None:
                 times += _film(studio, group, FILM_S).values()
         return {group[0]: max(times)}
 
-    return _with_margin(studio.in_turns(time_group, [_witness(studio)]).values())
+    return _with_margin(studio.in_turns(time_group, [studio.witness]).values())
 
 
 def table_time(studio: Studio) -> float | None:
@@ -81,12 +81,7 @@ def table_time(studio: Studio) -> float | None:
             times += _film(studio, group, FILM_S).values()
         return {group[0]: max(times)}
 
-    return _with_margin(studio.in_turns(time_group, [_witness(studio)]).values())
-
-
-def _witness(studio: Studio) -> int:
-    overhead = studio.rig.settings.overhead
-    return studio.cameras[len(studio.cameras) // 2] if overhead is None else overhead
+    return _with_margin(studio.in_turns(time_group, [studio.witness]).values())
 
 
 def _travel(can_focus: Callable[[int], bool]) -> tuple[int, int]:

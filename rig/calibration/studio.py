@@ -1,6 +1,6 @@
 """Pictures for measuring: taken as a capture takes them, from every camera, and stored nowhere."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
@@ -42,12 +42,25 @@ class Studio:
         self.bright = Shot(rig.all_lamps, 0)
         rig.lens.clear()
 
+    @property
+    def witness(self) -> int:
+        """The camera that measures what is the same for all."""
+        overhead = self.rig.settings.overhead
+        return self.cameras[len(self.cameras) // 2] if overhead is None else overhead
+
     def set(self, number: int, **values: object) -> None:
         """Try other settings on a camera. It takes them when it is next opened."""
         cameras = list(self.rig.settings.cameras)
         cameras[number] = cameras[number].model_copy(update=values)
         self.rig.settings = self.rig.settings.model_copy(update={"cameras": tuple(cameras)})
         self.rig.drop_camera(number)
+
+    def wait_at_least(self, times: Mapping[str, float]) -> None:
+        """Lengthen these keys of `[timing]`. The table must be at rest."""
+        settings = self.rig.settings
+        timing = {key: max(seconds, getattr(settings.timing, key)) for key, seconds in times.items()}
+        self.rig.settings = settings.model_copy(update={"timing": settings.timing.model_copy(update=timing)})
+        self.shooter = Shooter(self.rig)
 
     def each(self, measure: Callable[[Picture], _T], shot: Shot, cameras: Collection[int]) -> dict[int, _T]:
         return {number: found[shot] for number, found in self.series(measure, [shot], cameras).items()}

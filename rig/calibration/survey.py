@@ -39,7 +39,7 @@ def view_board(studio: Studio, *, tilted: bool) -> list[View]:
 
 
 def survey(
-    views: Sequence[View], size: tuple[int, int], cameras: Sequence[int]
+    views: Sequence[View], size: tuple[int, int], cameras: Sequence[int], *, by_hand: bool = False
 ) -> tuple[dict[int, Geometry], list[str]]:
     """The geometry of each camera that the views pin down, and what the operator should know."""
     fitted, stations = adjust(views, size)
@@ -57,7 +57,7 @@ def survey(
         f"Asked for {asked:g} degrees clockwise, the table turned {seen % 360:.1f}. Check `steps_per_turn` and "
         "`reverse` in the rig file, and that the board cannot slide."
         for asked, seen in _turns(flat, table[:3, 2]).items()
-        if abs(wrapped(seen - asked)) > TOLERANCE_DEG
+        if abs(wrapped(seen - asked)) > TOLERANCE_DEG and not by_hand
     ][:1]
     geometry = {}
     for number in cameras:
