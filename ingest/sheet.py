@@ -22,7 +22,7 @@ Tile = tuple[Row | None, str]  # no row: a gap
 MOST_TILES, MOST_TURNING, MOST_ANGLES = 1600, 64, 120
 _STILL = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _MOVING = {".gif": "GIF", ".webp": "WEBP"}
-_GAP, _LINE, _FONT_SIZE = 2, 13, 10
+_GAP, _LINE, _FONT_SIZE = 2, 14, 11
 _TURN_MS = 3000
 _VIEW = ("collection", "category", "instance", "variant", "background", "camera", "light", "focus")
 _CAPTIONS = {
@@ -141,7 +141,7 @@ def _across(rows: Sequence[Row | None], varying: list[str]) -> int:
     wanted = min(math.ceil(math.sqrt(1.6 * len(rows))), len(rows))
     rounds = (len({tuple(getattr(row, name) for name in varying[n:]) for row in rows}) for n in range(len(varying)))
     period = max((count for count in rounds if count <= 1.5 * wanted), default=1)
-    return period * max(round(wanted / period), 1)
+    return period * max(wanted // period, 1)
 
 
 def _wrapped(caption: str, width: int) -> list[str]:

@@ -29,11 +29,10 @@ READING: dict[Format, str] = {
 
 
 def summary(record: ExportRecord, survey: Survey) -> str:
-    objects = f" of {len(survey.objects):,} numbered objects" if survey.objects else ""
-    return (
-        f"{survey.images:,} images{objects}, in {len(survey.classes):,} categor{'ies' if survey.classes[1:] else 'y'}. "
-        f"Origin: {record.origin}. {_ORIGINS[record.origin]}"
+    counts = (
+        f"Images: {survey.images:,}. Categories: {len(survey.classes):,}. Numbered objects: {len(survey.objects):,}."
     )
+    return f"Origin: {record.origin}. {_ORIGINS[record.origin]} {counts}"
 
 
 def card(record: ExportRecord, options: Options, survey: Survey) -> str:
@@ -68,7 +67,8 @@ def _front_matter(record: ExportRecord, options: Options, survey: Survey) -> str
     facts: dict[str, object] = {"tags": ["turnrig", "turntable", record.origin]}
     if pattern := _FILES.get(options.format):
         files = [{"split": part, "path": pattern.format(part=part)} for part in survey.parts]
-        facts["configs"] = [{"config_name": "default", "data_files": files}]
+        # `datasets` keys its cache by this and the folder's name, and would hand out an earlier export's images.
+        facts["configs"] = [{"config_name": "default", "description": record.digest, "data_files": files}]
     return "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in facts.items()), "---"])
 
 

@@ -57,7 +57,7 @@ def export(
 ) -> ExportResult:
     """Write what `out` lacks of the export. `on_progress` hears how many images are done, and of how many."""
     if selection.filters.split:  # the part that it chose keeps its name
-        split = split or selection._split
+        split = split or selection.rule
         selection = Selection(selection.store, selection.filters, split)
     options = Options(format, crops or format == "mosaic", split, sample, seed, shard_size)
     root, out, typed = (
