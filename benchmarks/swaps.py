@@ -10,13 +10,13 @@ from dataclasses import replace
 from itertools import combinations
 
 import cv2
-import numpy as np
 
 from hardware_sim.render import Layout, Renderer, Sight, arch_pose
 from ingest.axes import LIGHTS
 from rig.checks.likeness import Sighting, object_distance, print_distance
 from rig.checks.look import look_at
 from rig.references import Reference
+from rig.swap_watch import CLOSELY_ALIKE
 
 CATEGORIES = "boat bus car equip f1car heli mil monster pickup plane semi tank train ufo van"
 RIGS = {"overhead, 4 lamps": (5, LIGHTS[:5]), "camera at 51 deg, 4 lamps": (2, LIGHTS[:5]), "1 lamp": (2, LIGHTS[1:2])}
@@ -82,8 +82,9 @@ def main() -> None:
         for case, distances in found.items():
             same = case.startswith("same")
             wrong = sum((distance > 1) == same for distance in distances)
-            worst = np.round(sorted(distances, reverse=same)[:6], 2)
-            print(f"  {case:25} {'missed' if same else 'false':6} {wrong:3} of {len(distances)}; worst {worst}")
+            closely = sum((distance > CLOSELY_ALIKE) == same for distance in distances)
+            search = f"; as a look-alike {closely}" if "object" in case else ""
+            print(f"  {case:25} {'missed' if same else 'false':6} {wrong:3} of {len(distances)}{search}")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ _MM = {"": 1.0, "mm": 1.0, "cm": 10.0, "in": 25.4, "inch": 25.4, "inches": 25.4}
 _HEADINGS = {
     "category": re.compile(r"category|class"),
     "number": re.compile(r"instance|(instance)?(number|no|nr)"),
-    "notes": re.compile(r"notes?|name|description|comments?"),
+    "notes": re.compile(r"notes?|name|description|comments?|remarks?"),
     "size": re.compile(rf"(?:size|length)(?:in)??({'|'.join(_MM)})"),
 }
 _NUMBER = re.compile(r"(\d{1,9})(?:[.,]0{1,2})?", re.ASCII)
@@ -116,10 +116,11 @@ def _entry(
     """Empty without a category. A faulty number or size is left out, so that the rest is still checked."""
     number = size_mm = None
     for kind, heading, cell in cells:
-        value = cell.lower().removeprefix("'")  # the apostrophe keeps a spreadsheet from dropping leading zeros
+        # An apostrophe keeps a spreadsheet from dropping leading zeros.
+        value = unicodedata.normalize("NFKC", cell).lower().removeprefix("'")
         with problems:
             if kind == "category" and cell:
-                category = cell
+                category = value
             elif kind == "number" and value not in (*_NOTHING, "new"):
                 number = _number(value)
             elif kind == "size" and value not in _NOTHING:

@@ -15,7 +15,8 @@ from ingest.store import Store
 PER_INSTANCE = 20  # the paper's least
 DEFAULT_NAME = "default"
 Toy = tuple[str, int]  # category and instance
-_Kept, _Changed = TypeVar("_Kept", Toy, int), TypeVar("_Changed", Toy, int)
+_Kept = TypeVar("_Kept", Toy, int)
+_Changed = TypeVar("_Changed", Toy, int)
 
 
 class Worklist(Record):

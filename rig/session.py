@@ -46,6 +46,7 @@ class Session:
         self._queue: list[GridKey] = []
         self._anew: set[GridKey] = set()  # those that are whole, and are to be shot again
         self._last: GridKey | None = None
+        self._after_last = False
         self._posed: Question | None = None
         self._limit: int | None = None
         self.result = SessionResult(worklist.name, len(worklist.grids), len(worklist.grids))
@@ -88,6 +89,7 @@ class Session:
             position=total - len(queue) - len(self.result.skipped) + 1,
             total=total,
             last=last,
+            after_last=self._after_last,
             object_notes=instance.notes if instance else "",
             background_notes=self._prints[key.background].notes,
             unfinished=not anew and (self._store.root / key.manifest_path).exists(),
@@ -105,6 +107,7 @@ class Session:
     def _follow(self, question: Swap | Finished) -> bool:
         """Whether the session goes on."""
         answer = self._ask(question)
+        self._after_last = False
         if answer == "redo" and self._last:
             self._queue.insert(0, self._last)
             self._anew.add(self._last)
@@ -128,11 +131,14 @@ class Session:
                 answer = self._ask(NotChanged(alarm.unchanged))
                 vouched = alarm.unchanged if answer == "keep" else None
             except (CaptureStopped, InputError) as error:
+                self._after_last = False
                 answer = self._ask(Stopped(key, str(error)))
                 if answer == "redo":
                     redo = True
                     with self._store.lock_grid(key):
                         GridFolders(self._store, key, redo=True).abandon_redo()
+                elif answer == "quit" and isinstance(error, InputError):
+                    raise
                 elif answer == "quit":
                     self.result.problem = str(error)
             else:
@@ -148,6 +154,7 @@ class Session:
     def _hear(self, event: Event) -> None:
         self._person.tell(event)
         if isinstance(event, RigFree):
+            self._after_last = True
             self._posed = self._next(self._queue[1:], event.key, len(self.result.shot) + 1)
             assert self._posed
             self._person.pose(self._posed)

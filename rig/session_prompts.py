@@ -18,7 +18,8 @@ class Swap:
     key: GridKey
     position: int  # in the worklist, from 1
     total: int
-    last: GridKey | None  # the grid that this session finished last, which is still on the table
+    last: GridKey | None  # the grid that this session finished last
+    after_last: bool  # whether that is still on the table, as nothing was tried or skipped since
     object_notes: str
     background_notes: str
     unfinished: bool  # it continues a grid, whose scene must be as it was

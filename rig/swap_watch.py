@@ -18,6 +18,7 @@ from rig.scene_watch import HOME_DEG
 from rig.settings import RigSettings
 
 _MOST_NAMED = 3
+CLOSELY_ALIKE = 0.7  # of the alarm's limit, since a search among many finds more chance likenesses
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class SwapWatch:
                 background = key.background if key.background in shot else shot[0]
                 if pair := self._sightings(self._first_pictures(replace(other, background=background)), seen):
                     distances[record.number] = object_distance(*pair, one_print=background == key.background)
-        return sorted((n for n in distances if distances[n] <= 1), key=distances.__getitem__)[:_MOST_NAMED]
+        return sorted((n for n in distances if distances[n] <= CLOSELY_ALIKE), key=distances.__getitem__)[:_MOST_NAMED]
 
     def _backgrounds(self, key: GridKey) -> list[int]:
         manifests = (self._store.root / key.folder()).parent.glob("background-[0-9][0-9][0-9][0-9]/manifest.json")

@@ -10,7 +10,7 @@ from ingest.calibration import CATEGORY as CALIBRATION
 from ingest.categories import categories
 from ingest.claim import axes_with
 from ingest.errors import InputError, Problems
-from ingest.filters import Filters
+from ingest.filters import Filters, Term
 from ingest.instances import list_instances
 from ingest.names import MAIN, GridKey, clean_name
 from ingest.reserved import first_free
@@ -122,7 +122,7 @@ def _prints(store: Store, collection: str, wishes: Wishes) -> list[BackgroundRec
 
 def _done(store: Store, collection: str, plan: Plan | None) -> set[GridKey]:
     """The grids that are complete and hold every cell of the plan."""
-    cells = {}
+    cells: dict[str, Term] = {}
     if plan:
         focus = axes_with(store, collection, plan.axes).focus_steps
         cells = {

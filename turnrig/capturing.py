@@ -40,6 +40,37 @@ def capture(
 ) -> engine.CaptureResult:
     """Shoot one grid, or what is missing of it. Raises InputError before anything moves, or CaptureStopped."""
     terminal = terminal or Terminal(yes=yes)
+    grid = requested(
+        rig,
+        store,
+        terminal,
+        category=category,
+        instance=instance,
+        background=background,
+        plan=plan,
+        collection=collection,
+        redo=redo,
+        waive=waive,
+    )
+    with grid as (opened, target, request), one_opencv_thread():
+        return _watched(opened, target, request, on_event, terminal)
+
+
+@contextmanager
+def requested(
+    rig: Rig | str | Path,
+    store: str | Path,
+    terminal: Terminal,
+    *,
+    category: str,
+    instance: int | str,
+    background: int,
+    plan: Plan | str | Path | None = None,
+    collection: str = MAIN,
+    redo: bool = False,
+    waive: str | Iterable[str] = (),
+) -> Iterator[tuple[Rig, Store, engine.Request]]:
+    """What the engine needs for a capture, or one report of everything that is wrong with it. Writes nothing."""
     target = Store(Path(store).expanduser())
     new = str(instance).strip().lower() == "new"
     problems = Problems()
@@ -63,8 +94,7 @@ def capture(
                     opened.connect(opened.plan, (), table=True, lamps=frozenset())
         problems.raise_any()
         assert key and chosen and opened
-        stack.enter_context(one_opencv_thread())
-        return _watched(opened, target, engine.Request(key, chosen, new, redo, waived), on_event, terminal)
+        yield opened, target, engine.Request(key, chosen, new, redo, waived)
 
 
 def _watched(

@@ -102,7 +102,7 @@ def wording(question: Question) -> str:
             return f"{key} stopped. {problem}"
         case Finished():
             return "That was the last grid of this session."
-    key, last = question.key, question.last
+    key, last = question.key, question.last if question.after_last else None
     toy = _named(f"{key.category} {key.instance}", question.object_notes)
     sheet = _named(f"background {key.background}", question.background_notes)
     how = "at the centre, facing camera 0"

@@ -18,23 +18,24 @@ from rig.checks.look import Grey, Plane, blurred
 Thumbs = Mapping[frozenset[int], Grey]  # one camera's, by lamps
 
 # Each distance below is 1 at its limit. The limits are set on the simulator, by `benchmarks/swaps.py`.
-_ON_ONE_PRINT, _ON_TWO_PRINTS, _UNDER_ONE_LAMP, _PRINT_DETAIL, _PRINT_GAIN = 0.06, 0.055, 0.06, 0.022, 0.04
+_OBJECT, _UNDER_ONE_LAMP, _PRINT_DETAIL, _PRINT_GAIN = 0.024, 0.07, 0.028, 0.04
+_SLANTED = 1.8  # times the limit for an object, where the camera does not look straight down
 _SIDE = 72  # of the square about the table's centre, in pixels of a thumb
 _NOISE, _SHADOW = 0.15, 0.3  # ratios between lamps, as logarithms
 _TURNS_DEG = range(-12, 13, 3)
 _SHIFT = 8  # pixels of a thumb: 11 mm on the paper's rig
-_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 25, 1e-3)
+_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 40, 1e-5)
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class Sighting:
-    """One camera's view of the table. `view` has twice the thumbs' detail, and `centre` is in shares of it."""
+    """One camera's view. Only an overhead camera has a finer `view`. `centre` is in shares of the frame."""
 
     def __init__(self, thumbs: Thumbs, view: Grey | None, centre: tuple[float, float]) -> None:
         self.thumbs = thumbs
         self._singles = [thumbs[lamps] for lamps in sorted(thumbs, key=sorted) if len(lamps) == 1]
         self._unshadowed = np.maximum.reduce(self._singles or list(thumbs.values()))
-        self._view = view
+        self.view = view
         height, width = self._unshadowed.shape
         self._centre = (centre[0] * width, centre[1] * height)
 
@@ -47,12 +48,12 @@ class Sighting:
         """Where the print shows, whatever stands on it."""
         rows, columns = np.indices(self.ground.shape)
         beyond = np.hypot(columns - self._centre[0], rows - self._centre[1]) > 0.4 * _SIDE
-        return beyond & np.pad(np.ones(np.subtract(beyond.shape, 2 * _SHIFT), bool), _SHIFT)
+        return np.asarray(beyond & np.pad(np.ones(np.subtract(beyond.shape, 2 * _SHIFT), bool), _SHIFT), np.bool_)
 
     @cached_property
     def paint(self) -> Plane:
         """The middle without shadows, at twice the detail."""
-        view = cv2.resize(self._unshadowed, None, fx=2, fy=2) if self._view is None else self._view
+        view = cv2.resize(self._unshadowed, None, fx=2, fy=2) if self.view is None else self.view
         middle = (2 * self._centre[0] + 0.5, 2 * self._centre[1] + 0.5)
         return blurred(_logs(cv2.getRectSubPix(view, (2 * _SIDE, 2 * _SIDE), middle)), 0.8)
 
@@ -93,21 +94,23 @@ def untouched(before: Mapping[int, Thumbs], after: Mapping[int, Thumbs]) -> bool
 
 
 def object_distance(before: Sighting, after: Sighting, *, one_print: bool) -> float:
-    """Up to 1 for the same object. On `one_print`, what shows of it beside the object can be compared too."""
+    """Up to 1 for the same object. On `one_print` its shadows must also be as deep."""
     if before.relief is None or after.relief is None:
         return _middle_distance(before, after)
     first, second = cv2.moments(before.relief), cv2.moments(after.relief)
     x, y = (second[name] / second["m00"] - first[name] / first["m00"] for name in ("m10", "m01"))
     fit, warp = _refined(before.relief, after.relief, np.array([[1, 0, x], [0, 1, y]], np.float32))
-    depth = cv2.resize(np.minimum(before.depth, _warped(after.depth, warp)), None, fx=2, fy=2)
-    body = depth > (0.55 if one_print else 0.7)
+    body = cv2.resize(np.minimum(before.depth, _warped(after.depth, warp)), None, fx=2, fy=2) > 0.7
     if not body.any():
         return math.inf
     warp[:, 2] = 2 * warp[:, 2] + 0.5 - warp[:, :2].sum(axis=1) / 2
-    misfit = _misfit(before.paint, _warped(after.paint, warp))[body]
-    if one_print:
-        return (1 - fit + float(misfit.mean()) + 0.1 * abs(math.log(first["m00"] / second["m00"]))) / _ON_ONE_PRINT
-    return (1 - fit + float(np.sort(misfit)[: math.ceil(0.8 * len(misfit))].mean())) / _ON_TWO_PRINTS
+    misfit = np.sort(_misfit(before.paint, _warped(after.paint, warp))[body])
+    paint = float(misfit[: math.ceil(0.8 * len(misfit))].mean())  # the worst can be print, seen between wings
+    shadows = 0.2 * abs(math.log(first["m00"] / second["m00"])) if one_print else 0
+    # The lamps do not turn with an object, so the further it was turned, the more its shading may differ.
+    turned_deg = min(abs(math.degrees(math.atan2(warp[1, 0], warp[0, 0]))), 10)
+    limit = _OBJECT * (1 + 0.2 * turned_deg) * (_SLANTED if before.view is None else 1)
+    return (1 - fit + paint + shadows) / limit
 
 
 def _middle_distance(before: Sighting, after: Sighting) -> float:

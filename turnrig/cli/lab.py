@@ -187,6 +187,6 @@ def relabel(
 def register(app: Typer) -> None:
     lab_instances.register(app)
     lab_backgrounds.register(app)
-    group(app, "worklist", "Plan the grids to shoot.", "plan --store data", {"plan": plan, "show": show})
+    group(app, "worklist", "Plan the grids to shoot.", "plan --store data", plan=plan, show=show)
     for command in (session, relabel):
         app.command()(command)

@@ -127,5 +127,5 @@ def print_one(
 
 
 def register(app: Typer) -> None:
-    commands = {"add": add, "list": list_all, "edit": edit, "print": print_one}
-    group(app, "background", "Register and print backgrounds.", "add --store data --tags road", commands)
+    purpose, example = "Register and print backgrounds.", "add --store data --tags road"
+    group(app, "background", purpose, example, add=add, list=list_all, edit=edit, print=print_one)

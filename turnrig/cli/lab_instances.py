@@ -173,7 +173,7 @@ def list_categories(store: StoreOption, as_json: JsonOption = False) -> None:
 
 
 def register(app: Typer) -> None:
-    commands = {"add": add, "import": import_list, "list": list_all, "edit": edit, "retire": retire}
-    group(app, "instance", "Register the objects.", "add --store data --category car", commands)
-    commands = {"add": add_category, "list": list_categories}
-    group(app, "category", "Add kinds of object.", "add tractor --store data --suits road", commands)
+    purpose, example = "Register the objects.", "add --store data --category car"
+    group(app, "instance", purpose, example, add=add, import_=import_list, list=list_all, edit=edit, retire=retire)
+    purpose, example = "Add kinds of object.", "add tractor --store data --suits road"
+    group(app, "category", purpose, example, add=add_category, list=list_categories)

@@ -1,6 +1,6 @@
 """What the commands for growing a dataset share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,8 +25,8 @@ def lab_store(path: Path, *, make: bool = False) -> "Store":
     return store
 
 
-def group(app: Typer, name: str, purpose: str, example: str, commands: Mapping[str, Callable[..., None]]) -> None:
+def group(app: Typer, name: str, purpose: str, example: str, /, **commands: Callable[..., None]) -> None:
     inner = Typer(help=f"{purpose}\n\nExample: turnrig {name} {example}", no_args_is_help=True, rich_markup_mode=None)
     for word, command in commands.items():
-        inner.command(word)(command)
+        inner.command(word.rstrip("_"))(command)
     app.add_typer(inner, name=name)
