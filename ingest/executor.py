@@ -4,8 +4,9 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TypeVar
 
 from ingest.errors import InputError, TurnrigError
@@ -69,10 +70,8 @@ def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Workers]:
-    from concurrent.futures import CancelledError
-
     try:
-        import distributed
+        distributed = import_module("distributed")
     except ImportError:
         raise InputError("--scheduler needs Dask. Install it with: pip install 'turnrig[cluster]'") from None
     try:

@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ingest.errors import TurnrigError
 from ingest.rows import Row
@@ -87,7 +87,7 @@ def opened(file: Path | IO[bytes]) -> Iterator[Image.Image]:
             yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise too_large from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise Unreadable("it is no image") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise Unreadable(getattr(error, "strerror", None) or f"it is damaged ({error})") from error

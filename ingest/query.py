@@ -77,10 +77,10 @@ class Selection:
     def series(self) -> Iterator[SeriesRow]:
         """The grids and sets of photographs that have an image in the selection."""
         with self.store.catalog.transaction() as connection:
-            for labels, row, _, slots in self._matches(connection):
+            for (collection, category, instance, background, variant), row, _, slots in self._matches(connection):
                 kind, planned, stored, complete, calibration, size = row[5:11]
                 state = (kind != "grid", planned, stored, bool(complete), calibration, size, slots.bit_count())
-                yield SeriesRow(*labels, *state)
+                yield SeriesRow(collection, category, instance, background, variant, *state)
 
     def count(self) -> int:
         with self.store.catalog.transaction() as connection:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
+import cv2
 import numpy as np
 
-from ingest.encoding import encode_png
 from ingest.files import Files
 from ingest.importing.inventory import Entry
 from ingest.importing.source import MOST_BYTES, Skip
@@ -99,7 +99,8 @@ class _Intake:
                 if self._job.in_place:
                     self._place((cell, ""), "crop", found.model_copy(update={"tile": tile}), b"", pixels)
                 else:
-                    data = encode_png(np.ascontiguousarray(pixels))
+                    # A second run must make the same bytes, which OpenCV does and ISA-L does not always.
+                    data = cv2.imencode(".png", pixels[..., ::-1])[1].tobytes()
                     cut = ImportedFile(path=".png", sha256=hashlib.sha256(data).hexdigest(), bytes=len(data))
                     self._place((cell, ""), "crop", cut, data, pixels)
             except _Different as reason:

@@ -1,12 +1,15 @@
 """`repair`: mends what `verify` finds, as far as the store's other files allow. It deletes no image."""
 
 import hashlib
+import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+
+import numpy as np
 
 from ingest import indexing
 from ingest.catalog import Catalog, CatalogDamaged
@@ -18,8 +21,17 @@ from ingest.integrity.restoring import UNKNOWN_HASH
 from ingest.integrity.survey import Fault, Survey, read_manifest, surveys
 from ingest.integrity.verify import Tally, catalog_fault, lost_records, record_faults, require_store
 from ingest.names import SeriesKey
-from ingest.pictures import decode
-from ingest.records import CollectionRecord, ImportManifest, InstanceRecord, Manifest, Origin, StoreRecord, Window
+from ingest.pictures import Unreadable, decode
+from ingest.records import (
+    CollectionRecord,
+    ImageRecord,
+    ImportManifest,
+    InstanceRecord,
+    Manifest,
+    Origin,
+    StoreRecord,
+    Window,
+)
 from ingest.reserved import with_import
 from ingest.store import Busy, RecordDamaged, Store
 from ingest.walking import contents, entries
@@ -170,8 +182,7 @@ class _Repair:
         ]
         root = store.root.absolute()
         jobs = [
-            (root / paths[i.cell][0], root / paths[i.cell][1], i.sha256, manifest.windows[i.cell.camera])
-            for i in uncropped
+            (root / paths[i.cell][0], root / paths[i.cell][1], i, manifest.windows[i.cell.camera]) for i in uncropped
         ]
         store.files.make_folders(folders.pending)
         remade, replaced = {}, []
@@ -217,10 +228,13 @@ def _with_series(record: CollectionRecord | None, manifest: Manifest | ImportMan
     return record.model_copy(update={"axes": record.axes.extended(manifest.axes), "plan": widest})
 
 
-def _remake_crop(job: tuple[Path, Path, str, Window]) -> tuple[bytes | None, bool]:
-    """The crop, or None if its frame is damaged, and whether the file of the crop holds something else."""
-    frame, old, sha256, window = job
-    if hashlib.sha256(frame.read_bytes()).hexdigest() != sha256:  # which --quick has not checked
+def _remake_crop(job: tuple[Path, Path, ImageRecord, Window]) -> tuple[bytes | None, bool]:
+    """The crop, or None if its frame is damaged, and whether it must replace the file."""
+    frame, old, image, window = job
+    if hashlib.sha256(frame.read_bytes()).hexdigest() != image.sha256:  # which --quick has not checked
         return None, True
     crop = encode_crop(decode(frame), window)
-    return crop, not old.is_file() or old.read_bytes() != crop
+    with suppress(Unreadable):
+        if image.crop_sha256 == UNKNOWN_HASH and np.array_equal(decode(old), decode(io.BytesIO(crop))):
+            return old.read_bytes(), False
+    return crop, True

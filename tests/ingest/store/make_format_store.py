@@ -1,0 +1,54 @@
+"""Makes the tiny store that the tests keep of today's format: `python tests/ingest/store/make_format_store.py`.
+
+Run it once for each new format, and leave the older archives as they are.
+"""
+
+import shutil
+import tarfile
+import tempfile
+from hashlib import sha256
+from pathlib import Path
+
+from PIL import Image
+
+from ingest.executor import open_workers
+from ingest.importing.importer import Request, import_source
+from ingest.indexing import index_all
+from ingest.names import GridKey
+from ingest.records import FORMAT
+from ingest.store import Store
+from ingest.verdicts import CHECKS
+from rig.plan import Plan
+from turnrig.rehearsal import Rehearsal
+
+
+def coarsened(path):
+    """Large flat blocks make a picture of 100 kB one of 1."""
+    with Image.open(path) as image:
+        image.resize((8, 8)).resize(image.size, Image.Resampling.NEAREST).save(path, optimize=True)
+    return path.read_bytes()
+
+
+with tempfile.TemporaryDirectory() as name, open_workers() as workers:
+    folder = Path(name)
+    rehearsal = Rehearsal(folder / "store")
+    plan = Plan(angles_deg=(0,), cameras=(5,), lights=((1, 2, 3, 4),), focus_steps=(0,), size=(320, 240))
+    rehearsal.capture(plan=plan, waive=CHECKS[2:])
+    rehearsal.close()
+    store, key = Store(rehearsal.store), GridKey("main", "car", 1, 7)
+    manifest = store.manifest(key)
+    frame, crop = (coarsened(store.root / path) for path, _ in manifest.files(manifest.images[0]))
+    changes = {"sha256": sha256(frame).hexdigest(), "bytes": len(frame), "crop_sha256": sha256(crop).hexdigest()}
+    manifest = manifest.replace(images=(manifest.images[0].model_copy(update=changes),))
+    store.write(store.root / key.manifest_path, manifest)
+    index_all(store.catalog, [manifest])
+    shutil.rmtree(store.root / "meta/looks")  # only an unfinished grid needs them
+    (row,) = rehearsal.dataset.query()
+    for path in ("coil/obj3__7.png", "photos/car/one.jpg"):
+        (folder / path).parent.mkdir(parents=True)
+        with Image.open(rehearsal.store / row.path) as image:
+            image.resize((16, 12)).save(folder / path)
+        request = Request(folder / path.partition("/")[0], origin="simulated")
+        import_source(store, request, workers, print)
+    with tarfile.open(Path(__file__).with_name(f"format-{FORMAT}.tar.xz"), "w:xz") as archive:
+        archive.add(rehearsal.store, ".")

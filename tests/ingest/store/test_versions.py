@@ -1,0 +1,133 @@
+"""Stores of other versions, and on disks that cannot be written."""
+
+import json
+import os
+import shutil
+import sqlite3
+import tarfile
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+from sqlalchemy import create_engine, inspect
+
+from ingest.catalog import MIGRATIONS, Catalog
+from ingest.pictures import load_pixels
+from ingest.records import FORMAT
+from turnrig import open_store
+
+
+def sql(path, script):
+    with closing(sqlite3.connect(path)) as database:
+        return [database.execute(statement).fetchall() + [database.commit()] for statement in script.split(";")][-1][
+            :-1
+        ]
+
+
+def schema(path):
+    engine = create_engine(f"sqlite:///{path}")
+    found = inspect(engine)
+    tables = {
+        table: (
+            {
+                (c["name"], str(c["type"]), c["nullable"] and not c["primary_key"], c["primary_key"])
+                for c in found.get_columns(table)
+            },
+            {(*key["constrained_columns"], key["referred_table"]) for key in found.get_foreign_keys(table)},
+            {(*i["column_names"], i["unique"]) for i in found.get_indexes(table, include_auto_indexes=True)},
+        )
+        for table in found.get_table_names()
+    }
+    engine.dispose()
+    without_rowid = sql(path, "SELECT name FROM sqlite_master WHERE sql LIKE '%WITHOUT ROWID%' ORDER BY 1")
+    return tables, without_rowid, sql(path, "SELECT * FROM alembic_version")
+
+
+def test_migrations_make_the_schema_that_a_new_store_has(tmp_path):
+    Catalog(tmp_path / "new").create()
+    sql(tmp_path / "migrated", "CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)")
+    Catalog(tmp_path / "migrated").upgrade()
+    assert schema(tmp_path / "migrated") == schema(tmp_path / "new")
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_migration_backs_the_catalog_up_and_is_whole_or_not_at_all(store, tmp_path, monkeypatch, fails):
+    scripts = shutil.copytree(MIGRATIONS, tmp_path / "migrations")
+    (scripts / "versions/r9000.py").write_text(
+        "from alembic import op\n"
+        f"revision, down_revision = '9000', '{Catalog(store / 'catalog.sqlite').revision()}'\n"
+        f"def upgrade():\n    op.execute('UPDATE image SET size = 0')\n    assert not {fails}\n"
+    )
+    monkeypatch.setattr("ingest.catalog.MIGRATIONS", scripts)
+    monkeypatch.setattr("ingest.tables.REVISION", "9000")
+    if fails:
+        pytest.raises(AssertionError, open_store, store)
+    else:
+        open_store(store)
+    (backup,) = store.glob("catalog.sqlite.*.backup")
+    unchanged = "SELECT count(*) FROM image WHERE size > 0"
+    assert (sql(backup, unchanged), sql(store / "catalog.sqlite", unchanged)) == ([(8,)], [(8 if fails else 0,)])
+
+
+@pytest.mark.parametrize("newer", ["record", "catalog"])
+def test_newer_store_is_refused_untouched(store, tmp_path, turnrig, hashes, draw, newer):
+    other = shutil.copytree(store, tmp_path / "other")
+    draw(tmp_path / "photos/cat/a.png")
+    if newer == "record":
+        (store / "meta/store.json").write_text(json.dumps({"format": FORMAT + 1, "origin": {"kind": "new"}}))
+    else:
+        sql(store / "catalog.sqlite", "UPDATE alembic_version SET version_num = '9999'")
+    shutil.rmtree(store / "meta/locks")
+    before = hashes(store)
+    capture = ["capture", "--rig", "sim", "--category", "car", "--instance", 2, "--background", 7, "--yes"]
+    for command in (
+        ["status"],
+        ["query"],
+        ["verify"],
+        ["repair"],
+        ["merge", other],
+        ["import", tmp_path / "photos"],
+        capture,
+    ):
+        status, told = turnrig(*command, "--store", store)
+        assert (status, "newer turnrig" in told["error"], hashes(store)) == (2, True, before), command
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_store_of_each_format_is_read_verified_and_rebuilt(tmp_path, turnrig, faults, version):
+    with tarfile.open(Path(__file__).with_name(f"format-{version}.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    rows = list(open_store(tmp_path).query())
+    assert [(row.collection, *row[1:9]) for row in rows] == [
+        ("coil20", "obj", 3, None, None, 7, None, None, 35),
+        ("main", "car", 1, 7, 5, 0, 0, 0, 0),
+        ("photos", "car", None, None, None, None, None, None, None),
+    ]
+    assert ({load_pixels(tmp_path, row, crop=True).shape for row in rows}, faults(tmp_path)) == ({(256, 256, 3)}, [])
+    (tmp_path / "catalog.sqlite").unlink()
+    turnrig("repair", "--store", tmp_path)
+    assert list(open_store(tmp_path).query()) == rows
+
+
+@contextmanager
+def read_only(store):
+    """A copy that this process cannot write to. Root can write anywhere, and so gives way to `nobody` meanwhile."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy, user = shutil.copytree(store, Path(folder) / "store"), os.geteuid()
+        for path in (Path(folder), *Path(folder).rglob("*")):
+            path.chmod(0o555 if path.is_dir() else 0o444)
+        os.seteuid(user or 65534)
+        try:
+            yield copy
+        finally:
+            os.seteuid(user)
+
+
+def test_store_that_cannot_be_written_can_be_read(store, faults):
+    rows = list(open_store(store).query())
+    faults(store)  # loads its modules while they can still be read
+    with read_only(store) as copy:
+        pytest.raises(PermissionError, (copy / "new").touch)
+        assert (list(open_store(copy).query()), faults(copy)) == (rows, [])
+        assert open_store(copy).status().images == 8
