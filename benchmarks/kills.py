@@ -1,4 +1,4 @@
-"""Kills real captures at random moments, and runs the same command after each: `python -m benchmarks.kills [RUNS] [SEED]`.
+"""Kills captures at random moments, and runs the same command after each: `python -m benchmarks.kills [RUNS] [SEED]`.
 
 The files and the catalog are read here with hashlib, json and Pillow, so that the store does not judge itself.
 """

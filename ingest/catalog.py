@@ -100,6 +100,8 @@ class Catalog:
     def check(self) -> None:
         """Read every page, and raise CatalogDamaged for the first fault."""
         with self.transaction() as connection:
+            for table in SQLModel.metadata.sorted_tables:
+                connection.execute(table.select().limit(1)).all()
             verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()
         if verdict != "ok":
             raise CatalogDamaged(f"The catalog {self.path} is damaged. `turnrig repair` rebuilds it.")

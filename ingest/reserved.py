@@ -18,7 +18,7 @@ def with_import(record: CollectionRecord | None, key: SeriesKey, layout: str, ax
     changes: dict[str, object] = {"layout": layout, "axes": record.axes.extended(axes)}
     if layout in ILAB_LAYOUTS:
         changes |= {
-            "plan": (record.layout and record.plan) or {"angles_deg": list(ILAB_AXES.angles_deg)},
+            "plan": (record.layout and record.plan) or {"angles_deg": list(axes.angles_deg or ILAB_AXES.angles_deg)},
             "last_instance": max(record.last_instance, ILAB_INSTANCES, key.instance or 0),
             "last_background": max(record.last_background, ILAB_LAST_BACKGROUND, key.background or 0),
         }

@@ -1,6 +1,7 @@
 """A store's folder: opening it, its locks, and its JSON files."""
 
 import json
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -36,6 +37,7 @@ class Store:
         self.files = files or Files()
         self.catalog = Catalog(root / "catalog.sqlite")
         self.record_path = root / "meta/store.json"
+        self._holder: int | None = None
 
     def origin(self) -> Origin | None:
         """None where there is no store yet. Refuses one from a newer version."""
@@ -79,9 +81,18 @@ class Store:
                 self.write(self.record_path, StoreRecord(origin=origin))
         return self.open()
 
-    def lock(self) -> AbstractContextManager[None]:
-        """Held briefly, by whoever changes `meta/`."""
-        return self._locked("store", BUSY_LIMIT_S, f"The store {self.root} is locked by another turnrig")
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Held briefly by whoever changes `meta/`, and throughout a repair. Its holder may take it again."""
+        if self._holder == threading.get_ident():
+            yield
+            return
+        with self._locked("store", BUSY_LIMIT_S, f"The store {self.root} is locked by another turnrig"):
+            self._holder = threading.get_ident()
+            try:
+                yield
+            finally:
+                self._holder = None
 
     def lock_grid(self, key: GridKey) -> AbstractContextManager[None]:
         return self._locked(key.label, _PROBE_S, f"Another turnrig is working on {key}")
@@ -94,7 +105,7 @@ class Store:
         path = self.root / f"meta/locks/{name}.lock"
         try:
             if path.exists():
-                with FileLock(path, timeout=0):
+                with FileLock(path).acquire(timeout=0.01, poll_interval=0.002):  # outlasts another's look
                     pass
         except OSError as error:  # on a read-only disk nobody does
             return isinstance(error, Timeout)

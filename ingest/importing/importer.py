@@ -21,7 +21,7 @@ from ingest.importing.intake import SPOOL, Identity, Job, Taken, take_in
 from ingest.importing.inventory import Entry, Inventory
 from ingest.importing.layouts import LAYOUTS, Layout, folder_name, recognise
 from ingest.importing.provenance import provenance
-from ingest.importing.source import OnSkip, Skip, archive_files, folder_files
+from ingest.importing.source import NO_TEXT, OnSkip, Skip, archive_files, folder_files
 from ingest.integrity.restoring import agrees
 from ingest.names import MAIN, SeriesKey, clean_name
 from ingest.records import CollectionRecord, ImportedImage, ImportManifest, Origin
@@ -92,6 +92,8 @@ def import_source(store: Store, request: Request, workers: Workers, on_skip: OnS
 def _check(store: Store, source: Path, request: Request) -> None:
     if not (source.is_dir() or source.is_file()):
         raise InputError(f"There is no folder or archive at {source}.")
+    if NO_TEXT.search(str(source)):
+        raise InputError(f"The path {str(source)!a} is not plain Unicode text. Rename it.")
     if Store(source).record_path.exists():
         raise InputError(f"{source} is a turnrig store. `turnrig merge` takes it in with all that it knows.")
     if source.resolve().is_relative_to(store.root.resolve()):

@@ -2,6 +2,7 @@
 
 import lzma
 import os
+import re
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from ingest.errors import InputError
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm", ".bmp", ".tif", ".tiff", ".webp")
 MARKERS = ("turnrig.json", "manifest.json")  # see ingest.importing.provenance
 MOST_BYTES = 1 << 30
+NO_TEXT = re.compile("[\x00-\x1f\ud800-\udfff]")  # control characters, and bytes that were no UTF-8
 _LITTER = (".DS_Store", "__MACOSX", "Thumbs.db", ".turnrig")
 
 
@@ -30,8 +32,8 @@ def _litter(name: str) -> bool:
 
 
 def _wanted(path: str, skip: OnSkip) -> bool:
-    if not path.isprintable():
-        skip(Skip(ascii(path), "its name is not plain Unicode text", refused=True))
+    if NO_TEXT.search(path):
+        skip(Skip(ascii(path)[1:-1], "its name is not plain Unicode text", refused=True))
     elif path.lower().endswith(IMAGE_SUFFIXES) or path.rpartition("/")[2] in MARKERS:
         return True
     else:
@@ -82,8 +84,9 @@ def archive_files(source: Path, spool: Path, skip: OnSkip) -> Iterator[tuple[str
                 elif member.size > MOST_BYTES:
                     skip(Skip(ascii(member.name)[1:-1], f"it has more than {MOST_BYTES:,} bytes", refused=True))
                 elif _wanted(str(name), skip) and (content := archive.extractfile(member)):
-                    (spool / str(number)).write_bytes(content.read())
-                    yield str(name), str(spool / str(number))
+                    file = spool / f"{number}.{name.name.rpartition('.')[2]}"
+                    file.write_bytes(content.read())
+                    yield str(name), str(file)
             while archive.fileobj.read(1 << 20):  # the checksum of a compressed archive is at its very end
                 pass
     except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError) as error:

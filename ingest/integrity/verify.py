@@ -56,7 +56,7 @@ def verify(store: Store, workers: Workers, on_fault: Callable[[Fault], None], *,
             on_fault(fault)
 
     broken = catalog_fault(store, quick=quick)
-    note(*filter(None, [broken]), *record_faults(store))
+    note(*filter(None, [broken]), *record_faults(store), *_cut_short(store))
     lost = set()
     for survey in surveys(store, workers, quick=quick, catalog=not broken):
         tally.add(survey)
@@ -100,6 +100,13 @@ def record_faults(store: Store) -> Iterator[Fault]:
                     store.read(kind, store.root / path) if kind else json.loads((store.root / path).read_bytes())
             except (RecordDamaged, ValueError):
                 yield Fault("damaged", path)
+
+
+def _cut_short(store: Store) -> Iterator[Fault]:
+    """A swap or a relabelling whose writer died keeps a grid out of sight, until the next writer completes it."""
+    for intent in (*store.root.glob("pending/*/swap"), *store.root.glob("pending/relabel/*/intent.json")):
+        if not store.held(intent.parent.name) and intent.exists():
+            yield Fault("unindexed", intent.parent.relative_to(store.root).as_posix())
 
 
 def lost_records(store: Store, survey: Survey) -> list[str]:

@@ -96,6 +96,9 @@ def test_augmented_copies_are_one_object_and_archives_need_no_unpacking(take, ro
         (2, 18, 90),
         (3, 0, 90),
     ]
+    assert rows(root)[1].path.endswith(
+        "/bus-0002-v1/background-0002/bus-i0002-v0001-b0002-c04-r04-l0-f2-crop256x256.jpg"
+    )
     assert (open_store(root).status().instances, len(rows(root, variant=0)), list(root.glob("pending/*"))) == (2, 2, [])
 
 

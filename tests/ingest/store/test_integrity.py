@@ -8,6 +8,7 @@ from PIL import Image
 
 from ingest.errors import TurnrigError
 from ingest.names import GridKey
+from ingest.relabel import relabel
 from ingest.store import Store
 from turnrig import open_store
 
@@ -80,9 +81,12 @@ def test_crop_is_remade_with_the_same_pixels(store, turnrig, faults, harm):
     assert faults(store) == []
 
 
-def _lose_a_row(path):
-    with closing(sqlite3.connect(path)) as database, database:
-        database.execute("DELETE FROM image WHERE slot = 3")
+def _run(statement):
+    def harm(path):
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute(statement)
+
+    return harm
 
 
 @pytest.mark.parametrize(
@@ -92,7 +96,8 @@ def _lose_a_row(path):
         lambda path: path.write_bytes(b""),
         lambda path: path.write_bytes(b"rubbish" * 999),
         lambda path: path.write_bytes(path.read_bytes()[:20000].ljust(path.stat().st_size, b"\xff")),
-        _lose_a_row,
+        _run("DELETE FROM image WHERE slot = 3"),
+        _run("DROP TABLE slot"),
     ],
 )
 def test_catalog_is_rebuilt_from_the_manifests(store, turnrig, faults, draw, tmp_path, harm):
@@ -153,6 +158,16 @@ def test_grid_without_manifest_or_rows_is_kept_aside(store, turnrig, hashes):
     status, told = turnrig("repair", "--store", store)
     assert (status, told["beyond_repair"]) == (1, 1)
     assert set(hashes(store / "aside", "**/*.png").values()) == images
+
+
+def test_relabelling_that_was_cut_short_is_reported_and_completed(store, turnrig, mocker, faults):
+    cut = mocker.patch("ingest.relabel_steps._put_down", side_effect=KeyboardInterrupt)
+    with pytest.raises(KeyboardInterrupt):
+        relabel(Store(store), KEY, GridKey("main", "car", 2, 7))
+    mocker.stop(cut)
+    assert [fault.kind for fault in faults(store)] == ["unindexed"]
+    assert turnrig("repair", "--store", store)[0] == 0
+    assert (open_store(store).query(instance=2).count(), faults(store)) == (8, [])
 
 
 def test_repair_waits_for_a_writer(store, turnrig):

@@ -18,11 +18,11 @@ from ingest.records import FORMAT
 from turnrig import open_store
 
 
-def sql(path, script):
+def sql(path, statement):
     with closing(sqlite3.connect(path)) as database:
-        return [database.execute(statement).fetchall() + [database.commit()] for statement in script.split(";")][-1][
-            :-1
-        ]
+        rows = database.execute(statement).fetchall()
+        database.commit()
+        return rows
 
 
 def schema(path):
@@ -62,7 +62,8 @@ def test_migration_backs_the_catalog_up_and_is_whole_or_not_at_all(store, tmp_pa
     monkeypatch.setattr("ingest.catalog.MIGRATIONS", scripts)
     monkeypatch.setattr("ingest.tables.REVISION", "9000")
     if fails:
-        pytest.raises(AssertionError, open_store, store)
+        with pytest.raises(AssertionError):
+            open_store(store)
     else:
         open_store(store)
     (backup,) = store.glob("catalog.sqlite.*.backup")
@@ -128,6 +129,7 @@ def test_store_that_cannot_be_written_can_be_read(store, faults):
     rows = list(open_store(store).query())
     faults(store)  # loads its modules while they can still be read
     with read_only(store) as copy:
-        pytest.raises(PermissionError, (copy / "new").touch)
+        with pytest.raises(PermissionError):
+            (copy / "new").touch()
         assert (list(open_store(copy).query()), faults(copy)) == (rows, [])
         assert open_store(copy).status().images == 8
