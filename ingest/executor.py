@@ -20,6 +20,7 @@ _Result = TypeVar("_Result")
 
 class Workers:
     def __init__(self, executor: Executor, threads: Callable[[], int]) -> None:
+        self.on_progress: Callable[[int], None] = lambda images: None  # a job tells it how many it has done
         self._executor = executor
         self._threads = threads
 

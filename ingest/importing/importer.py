@@ -17,7 +17,7 @@ from ingest import indexing
 from ingest.axes import Axes
 from ingest.errors import InputError
 from ingest.executor import Workers
-from ingest.importing.intake import SPOOL, Identity, Job, Taken, take_in
+from ingest.importing.intake import SPOOL, Identity, Job, take_in
 from ingest.importing.inventory import Entry, Inventory
 from ingest.importing.layouts import LAYOUTS, Layout, folder_name, recognise
 from ingest.importing.provenance import provenance
@@ -85,7 +85,7 @@ def import_source(store: Store, request: Request, workers: Workers, on_skip: OnS
         run = _Run(store, record, origin, source, request.in_place, done)
         for mosaics in (False, True):  # one after the other, since a mosaic spans the cells of many jobs
             jobs = run.jobs(inventory.entries(record.name, record.axes, mosaics=mosaics), mosaics)
-            run.commit(workers.map(take_in, jobs), skip, consume=archive)
+            run.commit(workers, jobs, skip, consume=archive)
     return done
 
 
@@ -185,15 +185,16 @@ class _Run:
                 raise RecordDamaged(f"{store.root / key.import_path} is missing. Run `turnrig repair`.")
         return ImportManifest(origin=self._origin, key=key, axes=record.axes, layout=record.layout or "")
 
-    def commit(self, results: Iterable[Taken], skip: OnSkip, *, consume: bool) -> None:
+    def commit(self, workers: Workers, jobs: Iterable[Job], skip: OnSkip, *, consume: bool) -> None:
         store, waiting, indexed_s = self._store, list[ImportManifest](), time.monotonic()
         try:
-            for key, parts in groupby(results, attrgetter("key")):
+            for key, parts in groupby(workers.map(take_in, jobs), attrgetter("key")):
                 changed: dict[Identity, ImportedImage] = {}
                 for taken in parts:
                     changed |= taken.images
                     self._done.imported += len(taken.imported)
                     self._done.already_there += len(taken.already_there)
+                    workers.on_progress(self._done.imported + self._done.already_there)
                     for skipped in taken.skips:
                         skip(skipped)
                     for file in taken.read if consume else ():

@@ -87,6 +87,7 @@ class _Repair:
         collections: dict[str, CollectionRecord] = {}
         for survey in surveys(store, self._workers, quick=quick, catalog=True):
             done.add(survey)
+            self._workers.on_progress(done.checked)
             self._note(survey.faults)
             self._restore_records(survey, collections, known={fault.path for fault in records})
             if any(fault.kind != "incomplete" for fault in survey.faults):

@@ -60,6 +60,7 @@ def verify(store: Store, workers: Workers, on_fault: Callable[[Fault], None], *,
     lost = set()
     for survey in surveys(store, workers, quick=quick, catalog=not broken):
         tally.add(survey)
+        workers.on_progress(tally.checked)
         records = [path for path in lost_records(store, survey) if path not in lost]
         lost.update(records)
         note(*survey.faults, *(Fault("missing", path) for path in records))

@@ -54,6 +54,7 @@ def merge(source: Store, target: Store, workers: Workers, same: Collection[Same]
         for key in contents(source.root):
             if isinstance(key, SeriesKey):
                 job.take(key)
+                workers.on_progress(job.done.copied + job.done.already_there)
     job.done.assumed_backgrounds = sorted(job.numbers.assumed)
     return job.done
 

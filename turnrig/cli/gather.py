@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from ingest.errors import InputError
-from turnrig.cli.integrity import MOST_LISTED, SchedulerOption
+from turnrig.cli.integrity import MOST_LISTED, SchedulerOption, bulk_job
 from turnrig.cli.options import JsonOption, StoreOption, report
 
 if TYPE_CHECKING:
@@ -44,7 +44,6 @@ def import_(
 
     Example: turnrig import downloads/eth80 --store data
     """
-    from ingest.executor import open_workers
     from ingest.importing.importer import Request, import_source
     from ingest.importing.layouts import LAYOUTS
     from ingest.importing.pattern import layout_of
@@ -63,7 +62,7 @@ def import_(
         if len(listed) < MOST_LISTED:
             listed.append(skip._asdict())
 
-    with open_workers(scheduler) as workers:
+    with bulk_job(store, scheduler) as workers:
         done = import_source(Store(store.expanduser()), request, workers, show)
     text = (
         f"Imported {done.imported:,} images into the collection {done.collection}, as {done.layout}. "
@@ -88,14 +87,13 @@ def merge(
 
     Example: turnrig merge data --store /mnt/backup/data
     """
-    from ingest.executor import open_workers
     from ingest.filters import choose
     from ingest.merging.merge import merge
     from ingest.store import Store
 
     kinds: tuple[Same, ...] = ("instances", "backgrounds")
     agreed = choose("--same", same or None, kinds)
-    with open_workers(scheduler) as workers:
+    with bulk_job(store, scheduler) as workers:
         done = merge(Store(other.expanduser()), Store(store.expanduser()), workers, agreed)
     lines = [f"Clash: {clash.kind} {clash.what} {clash.why}." for clash in done.clashes]
     lines += [f"Missing or damaged: {path}" for path in done.unreadable]

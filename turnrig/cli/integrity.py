@@ -1,16 +1,21 @@
 """`verify` and `repair`."""
 
+import errno
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Exit, Option, Typer
 
+from ingest.errors import TurnrigError
 from turnrig.cli.options import JsonOption, StoreOption, report
 
 if TYPE_CHECKING:
+    from ingest.executor import Workers
     from ingest.integrity.survey import Fault
     from ingest.integrity.verify import Tally
 
@@ -19,6 +24,7 @@ SchedulerOption = Annotated[
 ]
 QuickOption = Annotated[bool, Option("--quick", help="Compare sizes instead of hashes.")]
 MOST_LISTED = 1000  # in the JSON; stderr has them all
+_PROGRESS_EVERY_S = 10
 _Tally = TypeVar("_Tally", bound="Tally")
 
 
@@ -68,10 +74,32 @@ def repair(
     raise Exit(1 if done.beyond_repair else 0)
 
 
+@contextmanager
+def bulk_job(store: Path, scheduler: str | None) -> Iterator["Workers"]:
+    """Workers whose progress shows on stderr now and then."""
+    from ingest.executor import open_workers
+
+    shown_s = time.monotonic()
+
+    def show(images: int) -> None:
+        nonlocal shown_s
+        if time.monotonic() - shown_s > _PROGRESS_EVERY_S:
+            shown_s = time.monotonic()
+            print(f"{images:,} images so far", file=sys.stderr)
+
+    try:
+        with open_workers(scheduler) as workers:
+            workers.on_progress = show
+            yield workers
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        raise TurnrigError(f"The disk of {store} is full. Make room, then run the same command.") from error
+
+
 def _run(
     job: Callable[..., _Tally], root: Path, quick: bool, scheduler: str | None
 ) -> tuple[_Tally, list[dict[str, str]]]:
-    from ingest.executor import open_workers
     from ingest.store import Store
 
     findings: list[dict[str, str]] = []
@@ -81,7 +109,7 @@ def _run(
         if len(findings) < MOST_LISTED:
             findings.append(fault._asdict())
 
-    with open_workers(scheduler) as workers:
+    with bulk_job(root, scheduler) as workers:
         return job(Store(root.expanduser()), workers, show, quick=quick), findings
 
 
