@@ -164,6 +164,7 @@ class GridRun:
                 found, good = [trouble], set()
         self._file(sweep, results, good, found)
         if found:
+            self._audit_due |= any(trouble.cause == "clear" for trouble in found)
             raise found[0]
         if sweep.damaged and not sweep.images:
             self._watch.raise_any(sweep)
@@ -249,7 +250,6 @@ class GridRun:
             writer.manifest = writer.manifest.resolved(audit.same, ("aim", "object"), None)
         if audit.trouble:
             raise audit.trouble
-        writer.manifest = writer.manifest.resolved(audit.changes.keys(), ("aim", "object"), "waived")
         self._patience.devices_work()
         if audit.slipped and held and any(result["angle"].verdict == "unverified" for result in held.values()):
             raise Trouble("angle", "The `angle` check failed: the table slipped. Check its belt and motor current.")

@@ -52,8 +52,9 @@ def _run(sweep: Sweep, camera: int, waived: Collection[Check], stored: bool, fla
     light = None if "light" in waived else check_light(looks)
     if light:
         yield light
-    if not {"light", "clear"} <= set(waived) and not (light and light.failed):
-        yield from check_repeats(looks, gain_matters="light" not in waived)
+    if not {"light", "clear"} <= set(waived):
+        repeats = check_repeats(looks, gain_matters="light" not in waived)
+        yield from (result for result in repeats if not (result.check == "light" and light and light.failed))
     if "object" not in waived and stored and not flat:
         yield check_presence(looks)
     if "focus" not in waived and stored and camera not in sweep.fixed_focus:

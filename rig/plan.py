@@ -28,6 +28,13 @@ class Plan(Table):
     size: tuple[_Pixels, _Pixels] = (960, 720)
     format: Literal["png", "native"] = "png"
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_flags(cls, values: object) -> object:
+        if isinstance(values, list) and any(isinstance(value, bool) for value in values):
+            raise ValueError("has true or false in place of a whole number")
+        return values
+
     @field_validator("angles_deg")
     @classmethod
     def _within_a_turn(cls, angles: tuple[float, ...]) -> tuple[float, ...]:

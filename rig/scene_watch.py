@@ -60,8 +60,8 @@ class SceneWatch:
         self._references[angle_deg] = known.over(seen) if angle_deg == HOME_DEG else seen.over(known)
         return self._references[angle_deg]
 
-    def turn_seen(self, sweep: Sweep, near_deg: float) -> Turn:
-        home = self.reference(HOME_DEG).overhead
+    def turn_seen(self, sweep: Sweep, near_deg: float, since_deg: float = HOME_DEG) -> Turn:
+        home = self.reference(since_deg).overhead
         if (
             self._overhead is None
             or home is None
@@ -159,15 +159,17 @@ class SceneWatch:
         changes = audit.changes
         cameras = sorted(changes)
         most = len(changes) > len(audit.same)
-        from_above = changes.get(-1 if self._overhead is None else self._overhead)
+        narrow = {camera for camera, found in changes.items() if found.area < WIDE_AREA}
+        # The overhead camera cannot miss a move of the object, unless it had its first turn only after that.
+        watched = self._overhead in audit.same and not self._shooter.took_turns
         check: Check
         if most and all(found.relit for found in changes.values()):
             check, message = "light", "{camera} sees no light as it was at this grid's start. Check the lamps' relays."
-        elif most or (from_above and from_above.area < WIDE_AREA):
+        elif not audit.same or self._overhead in narrow or (most and not watched and narrow == changes.keys()):
             check = "object"
             message = (
                 "{camera} sees that the object or its background has moved since this grid began, or that something "
-                "else is in view" + ("." if most else "; or else that camera was bumped.")
+                "else is in view" + ("; or else the camera was bumped." if audit.same or len(changes) < 3 else ".")
             )
         else:
             check, message = "aim", "{camera} has been bumped: it does not aim where it did when this grid began."
@@ -200,17 +202,19 @@ class SceneWatch:
     def _alike_at(self, angle_deg: float, cameras: Collection[int], wary: bool) -> set[int]:
         """The cameras that see at this angle what they saw then."""
         reference, unsure = self.reference(angle_deg), set(cameras if wary else ())
+        lights = self.reference(HOME_DEG).lights
         try:
-            sweep = self._glance(angle_deg, cameras, self.reference(HOME_DEG).lights, looks=2)
+            sweep = self._glance(angle_deg, cameras, lights, looks=2)
             self._raise_unsteady(sweep)
-            if reference.overhead is not None and self._overhead is not None and self._overhead in sweep.looks:
-                seen = measure_turn(reference.overhead, overhead_view(sweep.looks[self._overhead])).angle_deg
-                if abs(wrapped(seen or 0)) > _FINE_DEG:  # the table slipped, then or now
-                    return unsure
+            seen = [self._changes(sweep, reference)]
+            # If the table slipped, then or now, the pictures can be alike only at another count.
+            if abs(error := wrapped(self.turn_seen(sweep, 0, angle_deg).angle_deg or 0)) > _FINE_DEG:
+                seen.append(self._changes(self._glance((angle_deg - error) % 360, cameras, lights), reference))
         except Trouble:
             return unsure
-        changes = self._changes(sweep, reference)
-        return {camera for camera, found in changes.items() if found.none} | (unsure - changes.keys())
+        return {camera for changes in seen for camera, found in changes.items() if found.none} | (
+            unsure - seen[0].keys()
+        )
 
 
 def _least_change(reference: Reference, camera: int, looks: Sequence[Look]) -> Change:

@@ -86,6 +86,7 @@ def _describe(model: type[BaseModel], fault: ErrorDetails, within: str) -> str:
     if fault["type"] == "value_error":
         return f"{f'`{place}`' if place else 'it'} {fault['ctx']['error']}."
     said = fault["msg"].replace("Input should", "should").replace("valid tuple", "list in [ ]").replace("Tuple", "it")
+    said = "should be a whole number" if fault["type"].startswith("int_") else said
     return f"`{place}` is {str(fault['input'])[:60]!r}, but {said[0].lower()}{said[1:]}."
 
 

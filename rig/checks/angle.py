@@ -50,7 +50,7 @@ def measure_turn(before: Grey, after: Grey, centre: tuple[float, float] = (0.5, 
         return Turn(None, alike=False)
     # Four lamps shade a round object alike at every quarter turn, and that pattern stays where it is.
     quarters = scores[:: 90 // _STEP_DEG]
-    if quarters.max() == scores.max() and np.ptp(quarters) < _ROUND:
+    if quarters.max() >= scores.max() - _TIE and np.ptp(quarters) < _ROUND:
         return Turn(None)
     ties = scores >= scores.max() - _TIE
     peaks = np.flatnonzero(ties & (scores >= np.roll(scores, 1)) & (scores >= np.roll(scores, -1)))

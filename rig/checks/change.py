@@ -12,7 +12,7 @@ from rig.checks.look import Grey, Look, Plane
 from rig.checks.result import Result, judged
 
 MOST_GAIN = 0.06
-MOST_AREA = 0.0008  # about 8 pixels of a thumb
+MOST_AREA = 0.0015  # about 15 pixels of a thumb
 WIDE_AREA = 0.1
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -35,7 +35,7 @@ def _slack(shape: tuple[int, ...]) -> Plane:
     """How much of its local contrast a pixel may change by. Refocusing blurs a picture, and zooms it by up to 2%."""
     rows, columns = np.indices(shape, np.float32)
     radius = np.hypot(rows - shape[0] / 2, columns - shape[1] / 2)
-    return np.asarray(0.12 + 0.01 * radius, np.float32)
+    return np.asarray(0.16 + 0.01 * radius, np.float32)
 
 
 def change(before: Grey, after: Grey) -> Change:

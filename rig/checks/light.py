@@ -9,7 +9,8 @@ import numpy as np
 from rig.checks.look import Grey, Look, Plane, blurred, halved
 from rig.checks.result import Result, judged
 
-BLACK_LEVEL = 14  # a picture whose brightest part is below this
+BLACK_LEVEL = 24  # a picture whose brightest part is below this
+_NOISE_LEVEL = 14
 BLOWN_LEVEL, BLOWN_SHARE = 250, 0.6
 MOST_AMBIENT = 0.08  # of one lamp
 DEAD_SHARE = 0.2  # of an equal part of the lamps' light
@@ -25,7 +26,12 @@ def name_of(lamps: frozenset[int]) -> str:
 def identify(picture: Grey, references: Mapping[_Key, Grey]) -> _Key:
     """The reference that is lit as this picture is, whatever the gain."""
     pattern = _pattern(picture)
-    return min(references, key=lambda key: cv2.norm(pattern, _pattern(references[key])))
+    return min(
+        references,
+        key=lambda key: cv2.norm(
+            pattern, _pattern(np.asarray(cv2.resize(references[key], picture.shape[::-1]), np.uint8))
+        ),
+    )
 
 
 def _pattern(picture: Grey) -> Plane:
@@ -51,7 +57,7 @@ def check_dark(dark: Look, looks: Sequence[Look]) -> Result:
     singles = {min(look.lamps): look for look in looks if len(look.lamps) == 1}
     one_lamp = float(np.median([look.radiance.mean() for look in singles.values()]))
     ambient = float(dark.radiance.mean()) / max(one_lamp, 1e-9)
-    if ambient <= MOST_AMBIENT or cv2.minMaxLoc(dark.thumb)[1] < BLACK_LEVEL:
+    if ambient <= MOST_AMBIENT or cv2.minMaxLoc(dark.thumb)[1] < _NOISE_LEVEL:
         return judged("dark", ambient, None)
     # Under its own light a stuck lamp adds nothing, so that picture is the dimmest, and looks like the dark one.
     lamp = identify(dark.thumb, {lamp: look.thumb for lamp, look in singles.items()})
