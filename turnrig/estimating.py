@@ -1,38 +1,23 @@
 """A capture's dry run from Python."""
 
-from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from ingest.claim import require_shootable
-from ingest.errors import Problems
-from ingest.filters import choose
-from ingest.names import GridKey
-from ingest.store import Store
-from ingest.verdicts import CHECKS
-from rig.capture import Request
+from rig.connections import Rig
 from rig.dry_run import dry_run
 from rig.estimate import Estimate
-from turnrig.capturing import _number, plan_for
+from turnrig.capturing import requested
 from turnrig.rig_file import open_rig
+from turnrig.terminal import Terminal
 
 
-def estimate_capture(
-    rig: str | Path,
-    store: Path,
-    collection: str,
-    category: str,
-    instance: str,
-    background: int,
-    plan: str | None,
-    redo: bool,
-    waive: Iterable[str] | None,
-) -> Estimate:
-    target, new = Store(store.expanduser()), instance.strip().lower() == "new"
-    problems = Problems()
-    number = 1 if new else _number(instance, problems)
-    problems.raise_any()
-    key = GridKey.checked(collection, category, number, background)
-    require_shootable(target, key, new=new)
+def estimate_capture(rig: str | Path, store: str | Path, **grid: Any) -> Estimate:  # noqa: ANN401
+    """Takes the keywords of `capture` that describe the grid."""
     with open_rig(rig) as opened:
-        request = Request(key, plan_for(target, collection, plan, opened), new, redo, choose("--waive", waive, CHECKS))
+        # A bad request gets the devices tried as well, and here their ports must stay shut.
+        boards = {"turntable": opened.settings.turntable, "lamps": opened.settings.lamps}
+        unplugged = {name: board.model_copy(update={"driver": "manual"}) for name, board in boards.items() if board}
+        cameras_only = Rig(opened.bench, opened.settings.model_copy(update=unplugged), opened.calibration)
+        with cameras_only, requested(cameras_only, store, Terminal(), **grid) as (_, target, request):
+            pass
         return dry_run(opened, target, request)

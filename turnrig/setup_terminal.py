@@ -31,5 +31,9 @@ def _lines(question: Question[_T]) -> list[str]:
     lines = [f"Open {question.picture}"] if question.picture else []
     lines += [textwrap.fill(paragraph, _WIDTH) for paragraph in question.text.splitlines()]
     if isinstance(question, Choose):
-        lines += [f"  {key:>6}  {meaning}" for key, meaning in question.options.items() if meaning]
+        lines += [
+            f"  {key:>6}  " + meaning.replace("\n", "\n" + " " * 10)
+            for key, meaning in question.options.items()
+            if meaning
+        ]
     return lines

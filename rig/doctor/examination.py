@@ -116,7 +116,7 @@ def _check_drift(rig: Rig, cameras: Collection[int], report: Report, *, turn: bo
         if drift.verdict in _DRIFT:
             report.add(_DRIFT[drift.verdict], drift.subject, "drift", drift.message)
     if same := [drift.subject for drift in drifts if drift.verdict == "same"]:
-        report.add("ok", "calibration", "drift", f"As they were when calibrated: {', '.join(same)}.")
+        report.add("ok", "calibration", "drift", f"As when calibrated: {', '.join(same).replace(', camera', ',')}.")
 
 
 def _check_grid(rig: Rig, plan: Plan, streams: Streams, store: Store | None, report: Report) -> None:

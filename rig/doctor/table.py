@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from rig.checks.angle import check_turn
+from rig.checks.result import Result
 from rig.doctor.cameras import check_delivery
 from rig.doctor.report import Report
 from rig.judge import explain
@@ -22,19 +23,22 @@ def check_table(sweeper: Sweeper, home: Sweep, cameras: Collection[int], lights:
     watch = SceneWatch(sweeper, None, overhead, ())
     watch.remember(HOME_DEG, Reference.of({number: home.looks[number] for number in cameras}, overhead))
     try:
-        errors = [_error_at(angle_deg, sweeper, watch, overhead, lights, report) for angle_deg in _STOPS_DEG]
+        stops = [_stop_at(angle_deg, sweeper, watch, overhead, lights, report) for angle_deg in _STOPS_DEG]
         if shooter.rig.has_index:
             report.add("ok", "turntable", "index", f"The index switch closes at {shooter.find_index():.1f} degrees.")
     except Trouble as trouble:
         _add(report, trouble)
         return
-    if seen := [abs(error) for error in errors if error is not None]:
-        if not any(found.subject == "turntable" for found in report.faults):
-            report.add("ok", "turntable", "angle", f"It stops within {max(seen):.1f} degrees of where it is sent.")
-    else:
+    audit = watch.audit(cameras)
+    errors = [abs(stop.figure) for stop in stops if stop.figure is not None]
+    missed = [stop for stop in stops if stop.failed]
+    if overhead is None or not errors or (missed and audit.trouble and audit.trouble.cause == "object"):
         message = "Its angle shows only to a working overhead camera that sees a still, lit, patterned print."
         report.add("unchecked", "turntable", "angle", message)
-    audit = watch.audit(cameras)
+    elif missed:
+        report.add("fault", "turntable", "angle", explain("angle", missed[0].message, [overhead], settings))
+    else:
+        report.add("ok", "turntable", "angle", f"It stops within {max(errors):.1f} degrees of where it is sent.")
     if audit.trouble:
         blind = overhead is None and audit.trouble.cause == "object"
         _add(report, audit.trouble, " Or the table did not come back to its start: check its belt." * blind)
@@ -44,26 +48,23 @@ def check_table(sweeper: Sweeper, home: Sweep, cameras: Collection[int], lights:
         report.add("ok", "turntable", "repeat", "After a whole turn, the cameras see what they saw before it.")
 
 
-def _error_at(
+def _stop_at(
     angle_deg: float, sweeper: Sweeper, watch: SceneWatch, overhead: int | None, lights: Lights, report: Report
-) -> float | None:
+) -> Result:
     shooter = sweeper.shooter
     shooter.start_turn(angle_deg)
     shooter.finish_turn()
     if overhead is None:
-        return None
+        return Result("angle", "unverified")
     sweep = sweeper.sweep(angle_deg, [overhead], Recipe(lights, [0]))
     if sweep.trouble:
         raise sweep.trouble
     if check_delivery(sweep, report):
-        return None
+        return Result("angle", "unverified")
     result = check_turn(watch.turn_seen(sweep, angle_deg), angle_deg)
     if result.failed and result.figure:
-        if not any(found.check == "angle" for found in report.faults):
-            message = explain("angle", result.message, [overhead], shooter.rig.settings)
-            report.add("fault", "turntable", "angle", message)
         shooter.correct(result.figure)  # or one slip would be blamed on the object too
-    return result.figure
+    return result
 
 
 def _add(report: Report, trouble: Trouble, more: str = "") -> None:

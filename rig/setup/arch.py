@@ -7,6 +7,7 @@ from ingest.errors import TurnrigError
 from rig.connections import Rig
 from rig.seams import Bench
 from rig.settings import CameraSettings, LampSettings, RigSettings
+from rig.setup.perspective import along_the_arch
 from rig.setup.pictures import Picture, take, trial_cameras, write_sheet
 from rig.setup.questions import Arrange, Choose, Confirm, Person, ask
 
@@ -22,7 +23,7 @@ def order_cameras(bench: Bench, person: Person, lamps: LampSettings, folder: Pat
         devices, pictures = _survey(bench, person, lamps)
         if not pictures:
             text = "No camera gave a picture. Plug one in, or mend what is told above. Look again?"
-            if ask(person, Confirm(topic="ready", text=text, default="y")):
+            if ask(person, Confirm(topic="retry", text=text, default="y")):
                 continue
             raise TurnrigError("A rig needs a camera, so no rig file was written.")
         sheet = write_sheet(folder / "cameras.jpg", pictures)
@@ -52,8 +53,18 @@ def _arrange(person: Person, pictures: dict[str, Picture], sheet: Path) -> tuple
     """Empty if new pictures are wanted."""
     labels = tuple(pictures)
     only = labels[0] if len(labels) == 1 else ""
+    text, default = _ORDER, only
+    if len(seen := along_the_arch(pictures)) > 2:
+        ends = dict.fromkeys(sorted((seen[0], seen[-1])), "")
+        facing = f"The row of cameras seems to end at {' and '.join(ends)}. Which is at the end that the object faces?"
+        if ask(person, Choose(topic="first_camera", text=facing, options=ends, picture=sheet)) != seen[0]:
+            seen.reverse()
+        if unplaced := " ".join(label for label in labels if label not in seen):
+            text += f"\nBy their perspective the order is {' '.join(seen)}, with no place found for {unplaced}."
+        else:
+            text, default = f"{text}\nEnter takes the order that their perspective gives.", " ".join(seen)
     question = Arrange(
-        topic="camera_order", text=_ORDER, labels=labels, most=len(labels), or_again=True, default=only, picture=sheet
+        topic="camera_order", text=text, labels=labels, most=len(labels), or_again=True, default=default, picture=sheet
     )
     while (order := ask(person, question)) and not only:
         arranged = {f"camera {number} ({label})": pictures[label] for number, label in enumerate(order)}

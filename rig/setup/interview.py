@@ -2,11 +2,15 @@
 
 import itertools
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from ingest.errors import InputError
 from ingest.files import Files
+from rig.devices import DeviceError
 from rig.seams import Bench
 from rig.settings import RigSettings
 from rig.setup.arch import order_cameras
@@ -14,6 +18,9 @@ from rig.setup.ports import choose_lamps, choose_table
 from rig.setup.questions import Confirm, Person, ask
 from rig.setup.rig_text import rig_text
 from rig.setup.wiring import order_relays, turns_backwards
+from rig.trouble import Trouble
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,7 @@ class SetUp:
 
 
 def set_up(bench: Bench, person: Person, path: Path, appendix: str = "") -> SetUp:
-    """Writes the rig file last, with `appendix` at its end. No device is open, and no lamp on, during a question."""
+    """Writes the rig file last, with `appendix` at its end. No device is open, and no relay on, during a question."""
     _check_target(person, path)
     folder = path.with_name(f"{path.stem}-pictures")
     person.tell("Step 1 of 5: the turntable. Nothing is sent to a port until you choose it.")
@@ -38,15 +45,27 @@ def set_up(bench: Bench, person: Person, path: Path, appendix: str = "") -> SetU
     settings = RigSettings(turntable=table, lamps=lamps, cameras=order_cameras(bench, person, lamps, folder))
     person.tell("Step 4 of 5: which relay is which lamp." + ("" if lamps.port else " There are none."))
     if lamps.port:
-        lamps = lamps.model_copy(update={"relays": order_relays(bench, person, settings, folder)})
+        relays = _until_it_works(person, partial(order_relays, bench, person, settings, folder))
+        lamps = lamps.model_copy(update={"relays": relays})
         settings = settings.model_copy(update={"lamps": lamps})
     person.tell("Step 5 of 5: which way the motor turns." + ("" if table.port else " There is none."))
     if table.port:
-        table = table.model_copy(update={"reverse": turns_backwards(bench, person, settings, folder)})
+        reverse = _until_it_works(person, partial(turns_backwards, bench, person, settings, folder))
+        table = table.model_copy(update={"reverse": reverse})
         settings = settings.model_copy(update={"turntable": table})
     old_file = _keep_old(path)
     Files().replace(path, (rig_text(settings) + appendix).encode())
     return SetUp(settings, folder, old_file)
+
+
+def _until_it_works(person: Person, step: Callable[[], _T]) -> _T:
+    """A loose cable should not cost the answers given so far."""
+    while True:
+        try:
+            return step()
+        except (DeviceError, Trouble, InputError) as error:
+            if not ask(person, Confirm(topic="retry", text=f"{error}\nTry again?", default="y")):
+                raise
 
 
 def _check_target(person: Person, path: Path) -> None:

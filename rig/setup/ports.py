@@ -68,7 +68,7 @@ def _choose_port(
 
 def _describe(port: Listed) -> str:
     kind = _LOOKS_LIKE.get(_maker(port))
-    return f"{port.name} ({port.description}{f'; looks like {kind}' if kind else ''})"
+    return f"{port.name}\n{port.description}" + (f": looks like {kind}" if kind else "")
 
 
 def _maker(port: Listed) -> str:

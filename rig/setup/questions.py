@@ -11,6 +11,7 @@ from ingest.errors import InputError
 Topic = Literal[
     "overwrite",
     "ready",
+    "retry",
     "table_port",
     "steps_per_turn",
     "index",
@@ -18,6 +19,7 @@ Topic = Literal[
     "board",
     "relays",
     "lamp_count",
+    "first_camera",
     "camera_order",
     "cameras_right",
     "overhead",

@@ -24,7 +24,7 @@ def rig_text(settings: RigSettings) -> str:
             _line("steps_per_turn", table.steps_per_turn, "for one turn of the plate, with microsteps and gears"),
             _line("reverse", table.reverse, "true if the motor's positive direction is anticlockwise seen from above"),
             _line("index", table.index, "true if a switch on the probe pin closes once a turn"),
-            "# " + _line("speed_deg_s", table.speed_deg_s, "lower it if the table slips or objects slide"),
+            _line("# speed_deg_s", table.speed_deg_s, "lower it if the table slips or objects slide"),
         ]
     lines += ["", "[lamps]", _line("driver", lamps.driver, '"lcus", "numato", or "manual" for lamps switched by hand')]
     if lamps.port:
@@ -34,11 +34,12 @@ def rig_text(settings: RigSettings) -> str:
     lines += [
         "",
         "[video]",
-        "# " + _line("mains_hz", 50, "50 or 60, against the lamps' flicker"),
-        "# " + _line("pixel_format", "MJPG", "lets more cameras share a USB bus, at some cost in quality"),
+        _line("# mains_hz", 50, "50 or 60, against the lamps' flicker"),
+        _line("# pixel_format", "MJPG", "lets more cameras share a USB bus, at some cost in quality"),
     ]
+    lines += ["", "# The cameras, in arch order. At angle 0 the object faces camera 0."]
     for number, camera in enumerate(settings.cameras):
-        lines += ["", f"{'[[cameras]]':<{_COMMENT_AT}}# camera {number}: the order here is the order on the arch"]
+        lines += ["", f"{'[[cameras]]':<{_COMMENT_AT}}# camera {number}"]
         lines += [_line("device", camera.device)]
         if camera.overhead:
             lines += [_line("overhead", True, "it looks straight down, and checks the table's angle")]

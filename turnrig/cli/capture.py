@@ -47,7 +47,7 @@ def capture(
     if dry_run:
         from turnrig.estimating import estimate_capture
 
-        expected = estimate_capture(rig, store, collection, category, instance, background, plan, redo, waive)
+        expected = estimate_capture(rig, store, plan=plan, redo=redo, waive=waive or (), **grid)
         turns = f" The cameras take turns in {len(expected.groups)} groups." * (len(expected.groups) > 1)
         text = f"{expected}{turns}" if expected.images else "The grid has all its images; --redo shoots it again."
         report(as_json, asdict(expected) | {"dry_run": True}, f"{text} Nothing was moved or written.")

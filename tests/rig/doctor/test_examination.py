@@ -16,6 +16,7 @@ from turnrig.calibrating import calibrate
 from turnrig.rig_file import simulated_rig
 
 PLAN = Plan(size=(320, 240))
+FIVE = Plan(cameras=range(5), size=(320, 240))
 TURNING_S = 42  # while the table goes round
 # Each fault, and what the report must say of it: subject, and a word of the message.
 FAULTS = [
@@ -34,7 +35,7 @@ FAULTS = [
     ({"kind": "serial_unplug", "device": "lamps"}, "lamps", "cable"),
     ({"kind": "serial_unplug", "device": "turntable"}, "turntable", "cable"),
     ({"kind": "object_moved", "at_s": TURNING_S}, "scene", "has moved"),
-    ({"kind": "hand_in_view", "lasts_s": 6, "at_s": 4}, "scene", "hands"),
+    ({"kind": "hand_in_view", "lasts_s": 2, "at_s": 6}, "scene", "hands"),
 ]
 
 
@@ -204,29 +205,33 @@ def test_lamps_are_off_after_an_interrupt(mocker, nth):
     assert not bench.world.lamps.relays
 
 
+def five_cameras(path, **sim):
+    return simulated_rig({"cameras": [{}] * 5, "sim": sim}, path)
+
+
 @pytest.fixture(scope="module")
 def calibrated(tmp_path_factory):
     path = tmp_path_factory.mktemp("rig") / "rig.toml"
-    path.write_text("[sim]\n")
-    calibrate(path, plan=PLAN, yes=True)
+    path.write_text("cameras = [{}, {}, {}, {}, {}]\n[sim]\n")
+    calibrate(path, plan=FIVE, yes=True)
     return path
 
 
 def test_a_calibrated_rig_that_is_unchanged_passes(calibrated):
-    report = examined(simulated_rig({"sim": {}}, calibrated)[0])
+    report = examined(five_cameras(calibrated)[0], plan=FIVE)
     assert (report.faults, finding(report, "drift").status) == ([], "ok")
 
 
 def test_a_camera_bumped_since_calibration_is_named(calibrated):
-    rig, _ = simulated_rig({"sim": {"faults": [{"kind": "camera_bumped", "device": 6}]}}, calibrated)
-    assert blamed(examined(rig)) == [("camera 6", "drift")]
+    rig, _ = five_cameras(calibrated, faults=[{"kind": "camera_bumped", "device": 3}])
+    assert blamed(examined(rig, plan=FIVE)) == [("camera 3", "drift")]
 
 
 def test_cameras_swapped_since_calibration_are_named(calibrated, mocker):
-    rig, bench = simulated_rig({"sim": {}}, calibrated)
+    rig, bench = five_cameras(calibrated)
     names, open_video = bench.wiring.cameras, bench.open_video
     swapped = {names[1]: names[4], names[4]: names[1]}
     mocker.patch.object(bench, "open_video", lambda name: open_video(swapped.get(name, name)))
-    drifts = {fault.subject: fault.message for fault in examined(rig).faults if fault.check == "drift"}
+    drifts = {fault.subject: fault.message for fault in examined(rig, plan=FIVE).faults if fault.check == "drift"}
     assert drifts.keys() == {"camera 1", "camera 4"}
     assert "swapped" in drifts["camera 1"]

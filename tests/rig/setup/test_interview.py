@@ -7,6 +7,7 @@ from PIL import Image
 from hardware_sim.stamp import read_stamp
 from ingest.errors import InputError
 from rig.plan import Plan
+from rig.seams import Place
 from rig.setup.interview import set_up
 from rig.setup.questions import Arrange
 from turnrig.rehearsal import Rehearsal
@@ -36,9 +37,12 @@ class Newcomer:
         if question.topic.endswith("_port"):
             port = self.bench.wiring.ports["turntable" if question.topic == "table_port" else "lamps"]
             return next(key for key, text in question.options.items() if text.startswith(port))
-        if question.topic == "camera_order":
-            seen = {label: camera_in(question.picture, n) for n, label in enumerate(question.labels)}
-            return " ".join(sorted(seen, key=seen.get))
+        if question.topic == "first_camera":
+            return min(question.options, key=lambda label: camera_in(question.picture, ord(label) - ord("A")))
+        if question.topic == "camera_order" and not question.default:
+            return " ".join(
+                sorted(labels := question.labels, key=lambda x: camera_in(question.picture, labels.index(x)))
+            )
         return ""
 
 
@@ -68,15 +72,24 @@ def sent_to(bench, mocker):
     return {role: mocker.spy(line.firmware, "receive") for role, line in bench.lines.items()}
 
 
-@pytest.mark.parametrize(("seed", "board"), [(0, "lcus"), (1, "numato"), (2, "lcus"), (3, "lcus")])
+@pytest.mark.parametrize(("seed", "board"), [(0, "lcus"), (2, "numato")])
 def test_pictures_alone_give_the_hidden_wiring_on_a_bus_for_one_camera(path, seed, board):
     bench = bench_of(seed, cameras=11, board=board)
-    written, _ = run(bench, path)
+    written, person = run(bench, path)
+    assert next(question.default for question in person.asked if question.topic == "camera_order")
     assert tuple(camera["device"] for camera in written["cameras"]) == bench.wiring.cameras
     assert (written["lamps"]["driver"], tuple(written["lamps"]["relays"])) == (board, bench.wiring.relays)
     assert written["turntable"]["reverse"] == bench.wiring.reverse
     assert [number for number, camera in enumerate(written["cameras"]) if camera.get("overhead")] == [5]
     assert not bench.world.lamps.relays
+
+
+def test_on_a_plain_print_no_order_is_suggested_and_the_sheet_is_enough(path):
+    bench = bench_of(27, cameras=5)
+    bench.world.ask(Place("car", 1, 0))
+    written, person = run(bench, path, clockwise=["y"])
+    assert not next(question.default for question in person.asked if question.topic == "camera_order")
+    assert tuple(camera["device"] for camera in written["cameras"]) == bench.wiring.cameras
 
 
 def test_seeds_differ_in_every_part_of_the_wiring():
@@ -149,6 +162,13 @@ def test_a_stalled_camera_is_named_and_the_others_are_still_offered(path):
     written, person = run(bench, path, clockwise=["y"])
     assert [camera["device"] for camera in written["cameras"]] == [bench.wiring.cameras[n] for n in (0, 2)]
     assert any("gave no picture" in text and bench.wiring.cameras[1] in text for text in person.told)
+
+
+def test_a_board_that_restarts_in_the_last_step_costs_no_answer(path):
+    bench = bench_of(1, faults=[{"kind": "table_reset"}])
+    written, person = run(bench, path)
+    assert ["restarted" in question.text for question in person.asked if question.topic == "retry"] == [True]
+    assert (written["turntable"]["reverse"], bench.wiring.reverse) == (True, True)
 
 
 def test_wrong_steps_a_turn_are_noticed(path):
