@@ -3,6 +3,7 @@
 Without a store it shoots one full grid on the simulator, which needs 1.5 GB in TMPDIR.
 """
 
+import os
 import pickle
 import sys
 import tempfile
@@ -22,14 +23,14 @@ ROUNDS = 3
 BATCH = 64
 
 
-def images_a_second(dataset: Dataset, workers: int) -> float:
-    """One shuffled epoch, the start of the workers included."""
+def epoch(dataset: Dataset, workers: int) -> tuple[float, float]:
+    """Images a second, and milliseconds of CPU an image, over one shuffled epoch with the start of its workers."""
     loader = DataLoader(dataset, BATCH, shuffle=True, num_workers=workers, generator=torch.Generator().manual_seed(0))
-    began, count = time.perf_counter(), 0
+    began, used, count = time.perf_counter(), sum(os.times()[:4]), 0
     for images, _ in loader:
         assert images.shape[1:] == (3, 256, 256) and images.dtype == torch.uint8 and images.is_contiguous()
         count += len(images)
-    return count / (time.perf_counter() - began)
+    return count / (time.perf_counter() - began), 1000 * (sum(os.times()[:4]) - used) / count
 
 
 def compare(root: Path) -> None:
@@ -41,10 +42,13 @@ def compare(root: Path) -> None:
         path.read_bytes()
     print(f"{len(ours):,} images, in {len(pickle.dumps(ours)):,} bytes of index")
     for workers in (0, 2):
-        rounds = [[images_a_second(dataset, workers) for dataset in (ours, theirs)] for _ in range(ROUNDS)]
-        fast, slow = map(median, zip(*rounds, strict=True))
-        each = ", ".join(f"{mine / other:.1f}" for mine, other in rounds)
-        print(f"{workers} workers: ImageDataset {fast:.0f}/s, ImageFolder {slow:.0f}/s, {fast / slow:.1f}x ({each})")
+        rounds = [(*epoch(ours, workers), *epoch(theirs, workers)) for _ in range(ROUNDS)]
+        fast, cheap, slow, dear = map(median, zip(*rounds, strict=True))
+        each = ", ".join(f"{mine / other:.1f}" for mine, _, other, _ in rounds)
+        print(
+            f"{workers} workers: ImageDataset {fast:.0f}/s ({cheap:.2f} ms of CPU), ImageFolder {slow:.0f}/s "
+            f"({dear:.2f} ms): {fast / slow:.1f}x. By round: {each}"
+        )
 
 
 def main(store: str | None = None) -> None:

@@ -205,9 +205,9 @@ def test_bad_request_is_named_and_makes_no_folder(imported, tmp_path, words, tol
     assert not list(tmp_path.iterdir())
 
 
-def test_dask_cluster_writes_the_same_export(known, tmp_path, dask_address):
-    run(known.root, tmp_path / "local", "webdataset")
-    run(known.root, tmp_path / "cluster", "webdataset", scheduler=dask_address)
+def test_dask_cluster_writes_the_same_export(captured, tmp_path, dask_address):
+    run(captured.root, tmp_path / "local", "webdataset")
+    run(captured.root, tmp_path / "cluster", "webdataset", scheduler=dask_address)
     assert contents(tmp_path / "cluster") == contents(tmp_path / "local")
 
 
