@@ -1,6 +1,6 @@
 """What the software adds between two grids of a session, on the real clock.
 
-python -m benchmarks.session [--plan short|paper] [--grids 4]
+python -m benchmarks.session [--plan short|full|paper] [--grids 4]
 
 The operator answers at once. The gap runs from the moment that the rig is free to the moment that the next grid asks
 for its placement, after which the rig works again. The check for an unchanged scene is added to it. Frames are
@@ -19,6 +19,7 @@ from ingest.backgrounds import add_backgrounds
 from ingest.instances import Entry, add_instance
 from ingest.names import MAIN, GridKey
 from ingest.store import Store
+from ingest.worklists import write_worklist
 from rig.events import Event, RigFree
 from rig.plan import Plan
 from rig.references import Reference
@@ -30,7 +31,7 @@ from turnrig.rig_file import simulated_rig
 from turnrig.sessions import open_session
 
 PAPER_GRID_S = 66
-PLANS = {"short": Plan(angles_deg=(0, 45), size=(320, 240)), "paper": Plan()}
+PLANS = {"short": Plan(angles_deg=(0, 45), size=(320, 240)), "full": Plan(size=(320, 240)), "paper": Plan()}
 
 
 class Stopwatch:
@@ -62,7 +63,7 @@ def run(folder: Path, plan: Plan, grids: int, clock: str) -> tuple[Stopwatch, li
     for _ in range(grids):
         add_instance(store, MAIN, Entry("car"))
     add_backgrounds(store, [7], ["road"])
-    make_worklist(store, Wishes(), plan)
+    write_worklist(store, make_worklist(store, Wishes(), plan)[0])
     rig, bench = simulated_rig({"sim": {"clock": clock, "replay": str(folder / "frames")}})
     watch, check = Stopwatch(rig.bench.operator), SwapWatch.__call__
     rig.bench = replace(rig.bench, operator=watch)

@@ -11,7 +11,7 @@ from ingest.instances import list_instances
 from ingest.query import SeriesRow
 from ingest.shot_grids import grids_shot
 from ingest.store import Store
-from ingest.worklists import PER_INSTANCE, lacking
+from ingest.worklists import PER_INSTANCE, Stock
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ def _covered(
     counts = [len(backgrounds) for backgrounds in done.values()] or [0]
     objects, begun = len(done), Counter(grid.instance for grid in grids)
     wanted = set(in_use) - {grid.instance for grid in grids if grid.imported}
-    gaps = {number: lacking(done[number], suits, prints, PER_INSTANCE) for number in sorted(wanted)}
+    stock = Stock(prints, suits)
+    gaps = {number: stock.lacking(done[number], PER_INSTANCE) for number in sorted(wanted)}
     return Coverage(
         collection,
         category,

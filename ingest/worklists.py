@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -69,16 +69,17 @@ class Lacking(NamedTuple):
         return max(self.settings - len(self.candidates), 0)
 
 
-def lacking(
-    done: Collection[int | None], suits: Sequence[str], prints: Sequence[BackgroundRecord], wanted: int
-) -> Lacking:
-    """Only registered prints count, since nothing says what the others show."""
-    suiting = [record for record in prints if record.suits(suits)]
-    return Lacking(
-        [record.number for record in prints if record.plain and record.on_hand and record.number not in done],
-        max(wanted - sum(record.number in done for record in suiting), 0),
-        [record.number for record in suiting if record.on_hand and record.number not in done],
-    )
+class Stock:
+    """The prints as one category sees them. Only registered ones count, since nothing says what the others show."""
+
+    def __init__(self, prints: Sequence[BackgroundRecord], suits: Sequence[str]) -> None:
+        self._plain = {record.number for record in prints if record.plain and record.on_hand}
+        self._suiting = {record.number for record in prints if record.suits(suits)}
+        self._on_hand = self._suiting.intersection(record.number for record in prints if record.on_hand)
+
+    def lacking(self, done: Collection[int | None], wanted: int) -> Lacking:
+        settings = max(wanted - len(self._suiting.intersection(done)), 0)
+        return Lacking(sorted(self._plain.difference(done)), settings, sorted(self._on_hand.difference(done)))
 
 
 def choose_backgrounds(
@@ -104,13 +105,13 @@ def in_runs(pairs: Collection[tuple[_Kept, _Changed]]) -> list[tuple[_Kept, _Cha
     current = next(iter(runs), None)
     while current is not None:
         members = runs.pop(current)
-        free = members.difference(head) or members
+        free: set[_Changed] = members.difference(head) or members
         # Of those that can follow, the one that shares most, so that runs of one category stay together.
         following = max(
             runs, key=lambda kept: (not free.isdisjoint(runs[kept]), len(members & runs[kept])), default=None
         )
-        tail = [] if following is None else sorted(free & runs[following])[-1:]
-        order += [(current, changed) for changed in dict.fromkeys([*head, *sorted(free.difference(tail)), *tail])]
+        tail: list[_Changed] = [] if following is None else sorted(free & runs[following])[-1:]
+        order += zip(repeat(current), dict.fromkeys([*head, *sorted(free.difference(tail)), *tail]))
         current, head = following, tail
     return order
 

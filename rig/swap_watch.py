@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ingest.calibration import CATEGORY as CALIBRATION
 from ingest.errors import InputError
 from ingest.names import GridKey
 from ingest.recent import recent_grids
@@ -66,7 +67,7 @@ class SwapWatch:
 
     def __call__(self, key: GridKey, seen: Reference) -> None:
         """Only the grid before is compared while the rig waits. The search among all others runs beside the capture."""
-        if self._off:
+        if self._off or key.category == CALIBRATION:  # one board serves every calibration
             return
         earlier = ((last, self._first_pictures(last)) for last in recent_grids(self._store, key.collection))
         last, before = next(((last, before) for last, before in earlier if last != key and before.thumbs), (key, seen))
@@ -81,7 +82,9 @@ class SwapWatch:
     @property
     def looks_like(self) -> list[int]:
         """At an instance's first grid, the others of its category that it looks like, the closest first."""
-        return self._search.result() if self._search else []
+        with suppress(RecordDamaged):  # the grid is whole by now, and `verify` reports this
+            return self._search.result() if self._search else []
+        return []
 
     def _unchanged(
         self, key: GridKey, seen: Reference, last: GridKey, before: Reference

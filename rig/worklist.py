@@ -19,12 +19,11 @@ from ingest.store import Store
 from ingest.worklists import (
     DEFAULT_NAME,
     PER_INSTANCE,
+    Stock,
     Toy,
     Worklist,
     choose_backgrounds,
     in_runs,
-    lacking,
-    write_worklist,
 )
 from rig.plan import Plan
 
@@ -44,7 +43,7 @@ class Wishes:
 
 
 def make_worklist(store: Store, wishes: Wishes, plan: Plan | None) -> tuple[Worklist, list[str]]:
-    """Writes it, over any of its name. Also returns a sentence for each category that has too few prints."""
+    """Writes nothing. Also returns a sentence for each category that has too few prints."""
     name, collection = clean_name("worklist", wishes.name), clean_name("collection", wishes.collection)
     problems = Problems()
     with problems:
@@ -57,7 +56,8 @@ def make_worklist(store: Store, wishes: Wishes, plan: Plan | None) -> tuple[Work
     known, shot_on = categories(store), defaultdict[Toy, set[int]](set)
     for key in done:
         shot_on[key.category, key.instance].add(key.background)
-    gaps = {toy: lacking(shot_on[toy], known[toy[0]].suits, prints, wishes.per_instance) for toy in toys}
+    stocks = {name: Stock(prints, category.suits) for name, category in known.items()}
+    gaps = {toy: stocks[toy[0]].lacking(shot_on[toy], wishes.per_instance) for toy in toys}
     shot = grids_shot(store, collection=collection)
     begun = {((row.category, row.instance or 0), row.background or 0) for row in shot}
     pairs = choose_backgrounds(gaps, begun, Counter(row.background for row in shot))
@@ -71,7 +71,6 @@ def make_worklist(store: Store, wishes: Wishes, plan: Plan | None) -> tuple[Work
         plan=plan.model_dump(mode="json") if plan else None,
         grids=tuple((*toy, number) for toy, number in pairs),
     )
-    write_worklist(store, worklist)
     short: Counter[str] = Counter()
     for (category, _), gap in gaps.items():
         short[category] = max(short[category], gap.prints_lacking)

@@ -11,18 +11,19 @@ from ingest.errors import InputError
 from ingest.filters import choose
 from ingest.store import Store
 from ingest.verdicts import CHECKS
-from ingest.worklists import Worklist, count_swaps, read_worklist
+from ingest.worklists import Worklist, count_swaps, read_worklist, write_worklist
 from rig.capture import connect_for
 from rig.connections import Rig
 from rig.estimate import estimate, try_streams
 from rig.session import Session
 from rig.session_prompts import Person
 from rig.toml_file import read_toml
-from rig.worklist import plan_of, remaining
-from turnrig.capturing import one_opencv_thread, plan_for
+from rig.worklist import Wishes, make_worklist, plan_of, remaining
+from turnrig.capturing import chosen_plan, one_opencv_thread, plan_for
 from turnrig.rig_file import load_rig, rig_path, simulated_rig
 from turnrig.terminal import Terminal
 
+_EMULATED = ("grbl", "lcus", "numato", "manual", "webcam")
 _REGISTERS = ("instances", "categories", "backgrounds", "worklists", "collections")
 
 
@@ -45,7 +46,24 @@ class Outlook:
 def emulated(rig: str | Path) -> Rig:
     """The emulators in place of a rig file's devices. No real device is opened."""
     path = rig_path(rig)
-    return simulated_rig(read_toml(path, "rig file") if path else {}, path)[0]
+    tables = read_toml(path, "rig file") if path else {}
+    listed = tables.get("cameras")
+    for device in (tables.get("turntable"), tables.get("lamps"), *(listed if isinstance(listed, list) else ())):
+        # Another package's driver could reach its real device past the simulator, so our own stands in for it.
+        if isinstance(device, dict) and str(device.get("driver")).strip().lower() not in _EMULATED:
+            device.pop("driver", None)
+            device.pop("options", None)
+    return simulated_rig(tables, path)[0]
+
+
+def plan_worklist(
+    store: Store, wishes: Wishes, plan: str | Path | None, rig: str | Path, swap_s: float
+) -> tuple[Outlook, list[str]]:
+    """Replaces any worklist of its name, unless the rig cannot shoot it. Also returns what prints are lacking."""
+    worklist, shortfalls = make_worklist(store, wishes, chosen_plan(store, wishes.collection, plan))
+    ahead = outlook(store, worklist, rig, swap_s)
+    write_worklist(store, worklist)
+    return ahead, shortfalls
 
 
 def outlook(store: Store, worklist: Worklist, rig: str | Path, swap_s: float) -> Outlook:
@@ -93,6 +111,8 @@ def open_session(
         if not isinstance(rig, Rig):
             rig = stack.enter_context(emulated(rig) if simulate else load_rig(rig, terminal or Terminal(yes=True)))
         if simulate:
+            if rig.bench.origin != "simulated":
+                raise InputError("A rehearsal takes a rig file, not an open physical rig.")
             store = _copy_registers(store, scratch or Path(stack.enter_context(TemporaryDirectory(prefix="turnrig-"))))
         plan = plan_of(worklist) or plan_for(store, worklist.collection, None, rig)
         stack.enter_context(one_opencv_thread())

@@ -10,6 +10,7 @@ from ingest.commit import GridFolders
 from ingest.errors import InputError
 from ingest.instances import Entry, add_instance
 from ingest.store import Store
+from ingest.worklists import write_worklist
 from rig.plan import Plan
 from rig.session_prompts import Finished, NotChanged, Stopped, Swap
 from rig.worklist import Wishes, make_worklist
@@ -62,7 +63,7 @@ def lab(sim_rig):
         for notes in ("red", "blue\x1b[2J"):
             add_instance(store, "main", Entry("car", notes=notes))
         add_backgrounds(store, [7, 8], ["road"])
-        make_worklist(store, Wishes(), TINY)
+        write_worklist(store, make_worklist(store, Wishes(), TINY)[0])
         Hands(trial, instead or {})
         return trial
 

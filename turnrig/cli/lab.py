@@ -59,14 +59,11 @@ def plan(
 
     Example: turnrig worklist plan --store data --category boat,car
     """
-    from rig.worklist import Wishes, make_worklist
-    from turnrig.capturing import chosen_plan
-    from turnrig.sessions import outlook
+    from rig.worklist import Wishes
+    from turnrig.sessions import plan_worklist
 
-    target = lab_store(store)
     wishes = Wishes(name, collection, category, instance, background, per_instance, plain, keep.value)
-    worklist, shortfalls = make_worklist(target, wishes, chosen_plan(target, collection, plan))
-    ahead = outlook(target, worklist, rig, swap_seconds)
+    ahead, shortfalls = plan_worklist(lab_store(store), wishes, plan, rig, swap_seconds)
     report(as_json, asdict(ahead) | {"shortfalls": shortfalls}, "\n".join([_totals(ahead), *shortfalls]))
 
 

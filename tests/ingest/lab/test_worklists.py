@@ -63,8 +63,8 @@ def test_time_and_disk_cover_what_the_session_takes_and_status_tells_the_rest(st
     assert (car["short"], car["grids_to_shoot"], car["prints_lacking"]) == ([1, 3], 2 * 22 - 3, 0)
     assert (boat["never_shot"], boat["grids_to_shoot"], boat["prints_lacking"]) == ([1], 4, 18)
     again = "worklist plan --category car --per-instance 2 --no-plain"
-    assert grids(stocked(again)) == grids(stocked("worklist show")) == grids(ahead)[3:]
-    assert stocked(f"{again} --plan quick --collection other", 2)["error"].startswith("There is no instance")
+    assert grids(stocked("worklist show")) == grids(ahead)[3:]
+    assert stocked(again)["remaining"] == 1
     Path("wider.toml").write_text(Path("tiny.toml").read_text().replace("[5]", "[0, 5]"))
     assert stocked(f"{again} --plan wider.toml")["remaining"] == 4
 
@@ -74,7 +74,7 @@ def test_rehearsal_of_a_real_rig_file_opens_no_device_and_leaves_the_store_alone
     monkeypatch.delattr("rig.drivers.host.HostDiscovery.open_video")
     cameras = "".join(f'[[cameras]]\ndevice = "lab-camera-{n}"\n' for n in range(6))
     Path("lab.toml").write_text(
-        f'[turntable]\nport = "lab-table"\n[lamps]\ndriver = "numato"\nport = "lab-lamps"\n{cameras}'
+        f'[turntable]\nport = "lab-table"\n[lamps]\ndriver = "dimmer"\nport = "lab-lamps"\n{cameras}'
     )
     stocked("worklist plan --rig lab.toml --plan tiny.toml --category boat --no-plain")
     before = {path: path.read_bytes() for path in Path("store").rglob("*") if path.is_file()}
