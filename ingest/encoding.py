@@ -21,9 +21,9 @@ def encode_png(rgb: NDArray[np.uint8]) -> bytes:
     filtered[:, 0] = 2
     filtered[0, 1:] = rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    # Noise leaves no distant matches, so a 16-byte window is a quarter faster and hardly larger. A zlib header cannot
-    # name one so small, and so is written here.
-    packed = igzip_lib.compress(filtered.data, level=1, flag=igzip_lib.COMP_ZLIB_NO_HDR, hist_bits=4)
+    # Noise leaves runs but no distant matches, so the smallest window is a quarter faster and hardly larger. With wider
+    # ones equal pixels now and then gave other bytes. A zlib header cannot name one so small, and is written here.
+    packed = igzip_lib.compress(filtered.data, level=1, flag=igzip_lib.COMP_ZLIB_NO_HDR, hist_bits=1)
     parts = [b"\x89PNG\r\n\x1a\n"]
     header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
     for kind, body in ((b"IHDR", header), (b"IDAT", b"\x78\x01" + packed), (b"IEND", b"")):

@@ -76,7 +76,9 @@ class GridRun:
         self._watch = SceneWatch(self._sweeper, writer, self._overhead, waived)
         self._cells = set(plan.cells(writer.manifest.axes))
         self._patience = Patience()
-        self._resuming = self._audit_due = self._shooter.lost = bool(writer.manifest.images)
+        self._resuming = self._audit_due = self._shooter.lost = bool(
+            writer.manifest.images or self._watch.reference(HOME_DEG).thumbs
+        )
         self._last_audit = Audit()
         self._innocent_misfit = _SUSPECT_MISFIT
 
@@ -229,6 +231,8 @@ class GridRun:
                 self._vet(writer.manifest.key, seen)
             manifest = writer.manifest.with_findings(_findings(kept, results)).replace(closed=False)
             writer.commit(manifest, kept, (sweep.angle_deg, seen.to_bytes()))
+            if not known and sweep.angle_deg == HOME_DEG:
+                writer.flush()  # once the table has left, a later run can find home only by these pictures
             if kept or len(seen.thumbs) > known:
                 self._patience = Patience()
 
@@ -275,6 +279,13 @@ class GridRun:
                 self._withdraw(late, str(audit.trouble))
             if self._writer.manifest.images:
                 self._writer.commit(self._writer.manifest)
+            # Whoever then starts the grid again with --yes vouches for the object as they left it.
+            with suppress(Trouble):
+                if self._resuming:
+                    self._shooter.turn_back()
+                elif not self._shooter.lost and not self._rig.manual_table:
+                    self._shooter.start_turn(HOME_DEG)
+                    self._shooter.finish_turn()
             raise AnotherScene(trouble.cause, str(trouble)) if elsewhere else trouble
         self._listen(Retrying(trouble.cause, str(trouble)))
         if trouble.cause in ("dark", "light", "exposure", "clear", "object"):

@@ -39,6 +39,7 @@ class Shooter:
         self._refuse_frozen = refuse_frozen
         self._works_lamps = works_lamps
         self._target_deg: float | None = None
+        self._start_deg: float | None = None  # the count at which the table stood before it first moved
         self._table_rests_s = self._lamps_rest_s = -math.inf
         self._lit: frozenset[int] | None = None
         self._silences = 0
@@ -47,9 +48,19 @@ class Shooter:
         if angle_deg != self._target_deg:
             self.finish_turn()
             with self._table_trouble():
-                self.moved = True
+                self._leave()
                 self.rig.table().start_turn(angle_deg)
             self._target_deg, self._table_rests_s = angle_deg, math.inf
+
+    def _leave(self) -> None:
+        if not self.moved:
+            self.moved, self._start_deg = True, self.rig.table().angle_deg
+
+    def turn_back(self) -> None:
+        """To where the table was found, if its count still tells."""
+        if self._start_deg is not None:
+            self.start_turn(self._start_deg % 360)
+            self.finish_turn()
 
     def finish_turn(self) -> None:
         while self._table_rests_s == math.inf and not self._poll_table():
@@ -59,7 +70,10 @@ class Shooter:
         """The table stands at this angle."""
         self.finish_turn()
         with self._table_trouble():
-            self.rig.table().declare(angle_deg)
+            table = self.rig.table()
+            if self._start_deg is not None:
+                self._start_deg += angle_deg - table.angle_deg
+            table.declare(angle_deg)
         self._target_deg, self.lost = angle_deg, False
 
     def correct(self, error_deg: float) -> None:
@@ -71,7 +85,7 @@ class Shooter:
         """The angle, by the table's count, at which its switch closes."""
         self.finish_turn()
         with self._table_trouble():
-            self.moved = True
+            self._leave()
             self.rig.table().start_index_search()
         self._target_deg, self._table_rests_s = None, math.inf
         self.finish_turn()
@@ -186,6 +200,6 @@ class Shooter:
             yield
         except DeviceError as error:
             self.rig.drop_table()
-            self.lost, self._target_deg = True, None
+            self.lost, self._target_deg, self._start_deg = True, None, None
             self._table_rests_s = self._clock.now() + self._timing.table_s
             raise Trouble("turntable", str(error)) from error

@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from hardware_sim.stamp import Stamp, read_stamp
 from ingest.axes import LIGHTS
@@ -44,8 +44,8 @@ class Rehearsal:
         return open_store(self.store)
 
     def stamp(self, row: Row) -> Stamp:
-        with Image.open(self.store / row.path) as image:
-            return read_stamp(np.asarray(image.convert("RGB")))
+        picture = cv2.imdecode(np.fromfile(self.store / row.path, np.uint8), cv2.IMREAD_COLOR)
+        return read_stamp(np.asarray(picture, np.uint8))
 
     def mislabelled(self, tolerance_deg: float = 2.0) -> list[tuple[Row, Stamp]]:
         """The catalogued images whose stamp shows something else than their label says."""

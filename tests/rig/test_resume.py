@@ -126,3 +126,20 @@ def test_two_captures_cannot_share_a_device(sim_rig):
         capture(second, first.store, category="bus", instance=1, background=7)
     assert [problem for problem in raised.value.problems if "in use by another program" not in problem] == []
     assert len(raised.value.problems) == 2 + 3
+
+
+def test_refused_resume_leaves_the_table_as_it_was_found(next_process):
+    interrupt(next_process())
+    bench = next_process()
+    bench.bench.world.bump_camera(10, 30, 0)
+    with pytest.raises(InputError, match="does not show the scene"):
+        bench.capture()
+    assert bench.bench.world.table.resting_deg % 360 == pytest.approx(90, abs=0.2)
+
+
+def test_table_that_left_home_before_any_image_was_stored_is_not_taken_for_being_there(next_process, mocker):
+    plan = SMALL.model_copy(update={"angles_deg": (45.0,)})
+    interrupt(next_process(), at=1, plan=plan)
+    bench = next_process()
+    mocker.patch.object(bench.bench.world, "ask")  # as with --yes: nobody touches the object
+    assert (bench.capture(plan=plan).stored, bench.mislabelled(0.6)) == (45, [])
