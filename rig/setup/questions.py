@@ -104,7 +104,8 @@ class Person(Protocol):
 def ask(person: Person, question: Question[_T]) -> _T:
     """Asks until the answer is one."""
     while True:
+        answer = person.answer(question).strip()  # its own InputError says that there is nobody to ask
         try:
-            return question.parse(person.answer(question).strip() or question.default)
+            return question.parse(answer or question.default)
         except InputError as error:
             question = replace(question, problem=str(error))

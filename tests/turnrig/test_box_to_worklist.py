@@ -124,3 +124,10 @@ def test_dry_run_asks_nothing_and_takes_the_plan_that_the_rig_can_do(tmp_path):
     expected = json.loads(turnrig("capture --category car --instance new --background 7 --dry-run --json"))
     assert (expected["images"], len(expected["groups"])) == (8 * 2 * 1 * 3, 2)
     assert not (tmp_path / "data").exists()
+
+
+def test_setup_without_a_terminal_exits_2_and_writes_nothing(tmp_path):
+    command = [sys.executable, "-m", "turnrig", "setup", "--simulate"]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=LIMIT_S)
+    assert (done.returncode, "no terminal" in done.stderr) == (2, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["plan.toml"]
