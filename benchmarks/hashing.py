@@ -19,7 +19,7 @@ from ingest.names import Cell, GridKey
 REPEATS = 3
 
 
-def main(folder: Path, grids: int = 8) -> None:
+def main(folder: Path, grids: int = 4) -> None:
     source, store = folder / "source", folder / "store"
     if not source.exists():
         data = encode_png(np.random.default_rng(0).integers(0, 7, (720, 960, 3), np.uint8))
@@ -33,10 +33,11 @@ def main(folder: Path, grids: int = 8) -> None:
     rounds = []
     for _ in range(REPEATS):
         shutil.rmtree(store, ignore_errors=True)
-        script = f'find "$0" -type f -print0 | xargs -0 -n 256 -P {os.cpu_count()} sha256sum'
+        script = f'find "$0" -type f -print0 | xargs -0 -n 256 -P {os.cpu_count()} '
         rounds.append(
             (
-                cost("sh", "-c", script, source),
+                cost("sh", "-c", script + "sha256sum", source),
+                cost("sh", "-c", script + "openssl sha256", source),
                 turnrig("import", source, "--store", store, "--in-place"),
                 turnrig("verify", "--store", store),
                 turnrig("verify", "--store", store, "--quick"),
@@ -44,7 +45,9 @@ def main(folder: Path, grids: int = 8) -> None:
             )
         )
     best = [min(costs) for costs in zip(*rounds, strict=True)]
-    for name, taken in zip(("sha256sum", "import", "verify", "verify --quick", "import again"), best, strict=True):
+    for name, taken in zip(
+        ("sha256sum", "openssl", "import", "verify", "verify --quick", "import again"), best, strict=True
+    ):
         print(f"{name}: {taken}, {taken.wall_s / best[0].wall_s:.2f}x")
 
 

@@ -1,6 +1,6 @@
 """A catalog of 22.5 million images, against pandas and against one grid: `python -m benchmarks.scale DIR [PART...]`.
 
-DIR needs 6 GB, and is reused. The parts are calls, commands and pandas. One simulated grid of the paper's plan is
+DIR needs 6.5 GB, and is reused. The parts are calls, commands and pandas. One simulated grid of the paper's plan is
 captured, and its rows are copied under other labels; one grid in twenty lacks a random part of its images.
 """
 
@@ -17,8 +17,10 @@ from typing import TextIO
 
 from benchmarks.commands import turnrig
 from ingest.categories import categories
+from ingest.filters import Term
 from ingest.indexing import bitmap
 from ingest.names import GridKey, cell_tag
+from ingest.query import Selection
 from ingest.records import InstanceRecord
 from ingest.store import Store
 from turnrig import open_store
@@ -30,9 +32,9 @@ FACTORS = ["category", "instance", "background", "camera", "rotation", "light", 
 SLICE = {"category": "boat,bus,car", "camera": "0,5", "light": 0}
 
 
-def capture(folder: Path, store: str, plan: str, category: str = "car") -> tuple[object, ...]:
+def capture(folder: Path, store: str, plan: str, instance: int = 1) -> tuple[object, ...]:
     (folder / "plan.toml").write_text(f"size = [320, 240]\n{plan}")
-    grid = ("--category", category, "--instance", "new", "--background", 0)
+    grid = ("--category", "car", "--instance", instance, "--background", 0)
     return "capture", "--rig", "sim", "--store", folder / store, "--plan", folder / "plan.toml", *grid, "--yes"
 
 
@@ -99,7 +101,7 @@ def timed(work: Callable[[], object], repeats: int = 1) -> tuple[float, object]:
 
 
 def calls(folder: Path) -> None:
-    def query(**filters):  # type: ignore[no-untyped-def]  # noqa: ANN003, ANN202
+    def query(**filters: Term) -> Selection:
         return open_store(folder / "many").query(**filters)
 
     for name, work in {
@@ -129,9 +131,10 @@ def commands(folder: Path) -> None:
         print(f"{many}: {large}; on one grid {small}; {large.wall_s / small.wall_s:.2f}x")
     print("listing a 55th:", turnrig("query", "--camera", 5, "--light", 0, "--store", folder / "many"))
     plan, pairs = "angles_deg = [0]\ncameras = [5]\nlights = [[1, 2, 3, 4]]\n", []
-    for _ in range(REPEATS):
+    for _ in range(3 * REPEATS):
         shutil.rmtree(folder / "empty", ignore_errors=True)
-        pairs.append(tuple(turnrig(*capture(folder, store, plan, "van")) for store in ("many", "empty")))
+        unshot = Store(folder / "many").instances("main", "car")[-1].number + 1  # the same toy in both
+        pairs.append(tuple(turnrig(*capture(folder, store, plan, unshot)) for store in ("many", "empty")))
     print("capture of 3 images: {}; on an empty store {}".format(*map(min, zip(*pairs, strict=True))))
 
 
