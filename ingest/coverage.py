@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import fmean, pstdev
 
 from ingest.backgrounds import BackgroundRecord, list_backgrounds
@@ -35,19 +36,19 @@ class Coverage:
 
 def coverage(store: Store) -> list[Coverage]:
     """Nothing is missing of an instance that is retired or was imported."""
-    grids: defaultdict[tuple[str, str], list[SeriesRow]] = defaultdict(list)
-    for row in grids_shot(store):
-        grids[row.collection, row.category].append(row)
     in_use: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     for folder in store.root.glob("meta/instances/*/"):
         for record in list_instances(store, folder.name):
             if not record.retired and record.category != CALIBRATION:
                 in_use[folder.name, record.category].append(record.number)
     known, prints = categories(store), list_backgrounds(store)
-    return [
-        _covered(*key, grids[key], in_use[key], known[key[1]].suits if key[1] in known else (), prints)
-        for key in sorted(grids.keys() | in_use.keys())
-    ]
+
+    def covered(key: tuple[str, str], grids: list[SeriesRow]) -> Coverage:
+        return _covered(*key, grids, in_use.pop(key, []), known[key[1]].suits if key[1] in known else (), prints)
+
+    by_category = groupby(grids_shot(store), lambda row: (row.collection, row.category))  # one in memory at a time
+    shot = [covered(key, list(grids)) for key, grids in by_category]
+    return sorted([*shot, *(covered(key, []) for key in list(in_use))], key=lambda row: (row.collection, row.category))
 
 
 def _covered(

@@ -15,8 +15,8 @@ from ingest.store import Store
 PER_INSTANCE = 20  # the paper's least
 DEFAULT_NAME = "default"
 Toy = tuple[str, int]  # category and instance
-_Kept = TypeVar("_Kept", Toy, int)
-_Changed = TypeVar("_Changed", Toy, int)
+_Kept = TypeVar("_Kept", bound=Toy | int)
+_Changed = TypeVar("_Changed", bound=Toy | int)
 
 
 class Worklist(Record):
@@ -105,12 +105,12 @@ def in_runs(pairs: Collection[tuple[_Kept, _Changed]]) -> list[tuple[_Kept, _Cha
     current = next(iter(runs), None)
     while current is not None:
         members = runs.pop(current)
-        free: set[_Changed] = members.difference(head) or members
+        free = members.difference(head) or members
         # Of those that can follow, the one that shares most, so that runs of one category stay together.
         following = max(
             runs, key=lambda kept: (not free.isdisjoint(runs[kept]), len(members & runs[kept])), default=None
         )
-        tail: list[_Changed] = [] if following is None else sorted(free & runs[following])[-1:]
+        tail = [] if following is None else sorted(free & runs[following])[-1:]
         order += zip(repeat(current), dict.fromkeys([*head, *sorted(free.difference(tail)), *tail]))
         current, head = following, tail
     return order

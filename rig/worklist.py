@@ -58,7 +58,7 @@ def make_worklist(store: Store, wishes: Wishes, plan: Plan | None) -> tuple[Work
         shot_on[key.category, key.instance].add(key.background)
     stocks = {name: Stock(prints, category.suits) for name, category in known.items()}
     gaps = {toy: stocks[toy[0]].lacking(shot_on[toy], wishes.per_instance) for toy in toys}
-    shot = grids_shot(store, collection=collection)
+    shot = list(grids_shot(store, collection=collection))
     begun = {((row.category, row.instance or 0), row.background or 0) for row in shot}
     pairs = choose_backgrounds(gaps, begun, Counter(row.background for row in shot))
     if wishes.keep == "object":
