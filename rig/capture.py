@@ -18,8 +18,10 @@ from ingest.writer import GridWriter
 from rig.calibration.required import uncalibrated
 from rig.connections import Rig
 from rig.events import Decider, Listener, Restart
-from rig.grid_run import AnotherScene, GridRun, Vet, overhead_camera
+from rig.filing import Vet
+from rig.grid_run import AnotherScene, GridRun
 from rig.plan import Plan
+from rig.recipe import overhead_camera
 from rig.seams import Place
 from rig.trouble import Trouble
 
@@ -69,7 +71,7 @@ def check_store(store: Store, rig: Rig, request: Request) -> None:
 
 
 def _check_fits(manifest: Manifest | None, request: Request) -> None:
-    if manifest and manifest.images and (manifest.size, manifest.suffix) != (request.plan.size, request.suffix):
+    if manifest and (manifest.size, manifest.suffix) != (request.plan.size, request.suffix):
         raise InputError(
             f"The grid of {manifest.key} is {manifest.size[0]}x{manifest.size[1]} {manifest.suffix}, and this plan "
             "has another size or format. Use the grid's own plan, another --collection, or --redo."
@@ -159,7 +161,6 @@ class _Job:
     def _fill(self, folders: GridFolders) -> None:
         request, result = self._request, self._result
         known = folders.manifest()
-        known = known if known and known.images else None
         shot_with = (request.plan.size, request.suffix, self._calibration)
         if folders.redo and known and (known.size, known.suffix, known.calibration) != shot_with:
             folders.abandon_redo()
@@ -197,7 +198,7 @@ class _Job:
             run.run()
         finally:
             pool.shutdown(cancel_futures=True)
-            self._result.reshot += run.reshot
+            self._result.reshot += run.filing.set_aside
             try:
                 writer.close()
                 self._count(writer.manifest)

@@ -7,7 +7,7 @@ from rig.calibration.required import uncalibrated
 from rig.capture import Request, check_store
 from rig.connections import Rig
 from rig.estimate import Estimate, estimate, try_streams
-from rig.grid_run import overhead_camera
+from rig.recipe import overhead_camera
 
 
 def dry_run(rig: Rig, store: Store, request: Request) -> Estimate:

@@ -10,8 +10,8 @@ from rig.connections import Rig
 from rig.devices import DeviceError
 from rig.drivers.camera_controls import EXPOSURE_UNIT_S
 from rig.drivers.grbl_settings import Pace
-from rig.grid_run import recipe_for
 from rig.plan import Plan
+from rig.recipe import recipe_for
 from rig.scene_watch import HOME_DEG
 from rig.settings import TurntableSettings
 from rig.shooter import Shooter, Shot

@@ -1,54 +1,32 @@
 """Shoots one grid, angle by angle, until it is whole or a trouble will not pass."""
 
-from collections.abc import Callable, Collection
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
 
 from ingest.axes import LIGHTS
-from ingest.names import Cell, GridKey
-from ingest.records import Finding, ImageRecord
-from ingest.verdicts import Check, Doubt
+from ingest.names import Cell
+from ingest.verdicts import Check
 from ingest.writer import GridWriter
 from rig.checks.angle import check_turn
 from rig.checks.result import Result
 from rig.connections import Rig
 from rig.events import Listener, Progress, Retrying, RigFree
-from rig.judge import SHARED, UNJUDGED, Results, judge_camera, share, troubles
+from rig.filing import Filing, Vet
+from rig.judge import SHARED, Results, judge_camera, share, troubles
 from rig.plan import Plan
-from rig.references import Reference
+from rig.recipe import overhead_camera, recipe_for
 from rig.scene_watch import HOME_DEG, Audit, SceneWatch
 from rig.shooter import Shooter, Shot
-from rig.sweep import Recipe, Sweep, Sweeper
+from rig.sweep import Sweep, Sweeper
 from rig.trouble import Patience, Trouble
 
-_SUSPECT_MISFIT = 0.09
-
-# Sees a new grid's first pictures before any is committed, and can end the capture by raising.
-Vet = Callable[[GridKey, Reference], None]
+_SUSPECT_MISFIT = 0.09  # of the overhead view's corners; more, and an audit comes before the commit
+_MOVES = ("object", "aim")
 
 
 class AnotherScene(Trouble):
     """The table does not show what an unfinished grid's images show."""
-
-
-def overhead_camera(rig: Rig, waived: Collection[Check]) -> int | None:
-    """It watches the table even where the plan does not list it."""
-    return None if "angle" in waived else rig.settings.overhead
-
-
-def recipe_for(plan: Plan, rig: Rig, waived: Collection[Check]) -> Recipe:
-    """The plan's shots at an angle, and what the checks need besides: each lamp alone, and each light twice."""
-    lights = list(plan.lamp_sets)
-    if not {"light", "dark", "object", "angle"} <= set(waived):
-        used = frozenset().union(*lights)
-        used = used if len(used) > 1 else rig.all_lamps
-        lights += [used, *(frozenset({lamp}) for lamp in sorted(used))]
-    steps = sorted(plan.focus_steps)
-    if len(steps) == 1 and not {"light", "clear"} <= set(waived):
-        steps *= 2
-    widest_first = sorted(set(lights), key=lambda lamps: (-len(lamps), sorted(lamps)))
-    return Recipe(widest_first, steps, dark="dark" not in waived, prove_lens="focus" not in waived)
 
 
 class GridRun:
@@ -62,18 +40,17 @@ class GridRun:
         listen: Listener,
         vet: Vet | None,
     ) -> None:
-        self.reshot = 0
         self._rig = rig
         self._plan = plan
         self._writer = writer
         self._waived = waived
         self._listen = listen
-        self._vet = vet
         self._overhead = overhead_camera(rig, waived)
         self._recipe = recipe_for(plan, rig, waived)
         self._shooter = Shooter(rig, refuse_frozen="fresh" not in waived)
         self._sweeper = Sweeper(self._shooter, pool, writer, lenient="whole" in waived)
         self._watch = SceneWatch(self._sweeper, writer, self._overhead, waived)
+        self.filing = Filing(writer, self._watch, self._overhead, vet)
         self._cells = set(plan.cells(writer.manifest.axes))
         self._patience = Patience()
         self._resuming = self._audit_due = self._shooter.lost = bool(
@@ -155,25 +132,32 @@ class GridRun:
         results, suspect = self._judge(sweep, storing={cell.camera for cell in missing})
         found = troubles(sweep, results, self._rig.settings)
         good = results.keys() - {camera for trouble in found for camera in trouble.cameras}
-        if any(trouble.cause in SHARED for trouble in found) or (
-            self._overhead is not None and self._overhead not in good and self._blind(results)
-        ):
+        if self._spoilt(results):
             good = set()
         if good and suspect and not found:
             try:
                 self._audit(held=results)
             except Trouble as trouble:
                 found, good = [trouble], set()
-        self._file(sweep, results, good, found)
+        for camera in good:
+            if results[camera]["focus"].verdict == "passed" or not recipe.prove_lens:
+                self._rig.lens[camera] = sweep.looks[camera][-1].focus_steps
+        self.filing.reject(sweep, results, good, found)
+        if good and self.filing.commit(sweep, results, good):
+            self._patience = Patience()
         if found:
             self._audit_due |= any(trouble.cause == "clear" for trouble in found)
             raise found[0]
         if sweep.damaged and not sweep.images:
             self._watch.raise_any(sweep)
 
-    def _blind(self, results: dict[int, Results]) -> bool:
-        """Whether the overhead camera failed in a way that leaves the angle unseen."""
-        seen = results.get(-1 if self._overhead is None else self._overhead)
+    def _spoilt(self, results: dict[int, Results]) -> bool:
+        """Whether every camera's pictures are in doubt, as they are when the overhead one could not see the angle."""
+        if any(found[check].failed for found in results.values() for check in SHARED):
+            return True
+        if self._overhead is None:
+            return False
+        seen = results.get(self._overhead)
         return seen is None or seen["whole"].failed or seen["exposure"].failed
 
     def _judge(self, sweep: Sweep, storing: set[int]) -> tuple[dict[int, Results], bool]:
@@ -187,12 +171,7 @@ class GridRun:
         if sweep.angle_deg == HOME_DEG and "angle" not in self._waived:
             for result in results.values():
                 result["angle"] = Result("angle", "passed", 0)  # it is what angles count from
-        elif (
-            self._overhead in results
-            and not any(found[c].failed for found in results.values() for c in SHARED)
-            and not self._blind(results)
-        ):
-            assert self._overhead is not None
+        elif self._overhead is not None and not self._spoilt(results):
             turn = self._watch.turn_seen(sweep, sweep.angle_deg)
             angle = results[self._overhead]["angle"] = check_turn(turn, sweep.angle_deg)
             share(results, "angle")
@@ -202,39 +181,6 @@ class GridRun:
             # A scene that always fits badly, such as a tall shiny toy, should cost one audit and not one an angle.
             self._innocent_misfit = max(self._innocent_misfit, 1.5 * turn.misfit if suspect else 0)
         return results, suspect
-
-    def _file(self, sweep: Sweep, results: dict[int, Results], good: Collection[int], found: list[Trouble]) -> None:
-        """Commit the good cameras' images, and set the others aside."""
-        writer = self._writer
-        for camera in good:
-            if results[camera]["focus"].verdict == "passed" or not self._recipe.prove_lens:
-                self._rig.lens[camera] = sweep.looks[camera][-1].focus_steps
-        for camera, damage in sweep.damaged.items():
-            frames = {f"c{camera:02d}-{n}.raw": data for n, (_, data) in enumerate(damage)}
-            writer.keep_damaged(frames, f"Camera {camera} at {sweep.angle_deg:g} degrees: {damage[0][0]}.")
-            self.reshot += len(damage)
-        kept = [_with_doubts(image, results) for image in sweep.images if image.cell.camera in good]
-        rejected = [_with_doubts(image, results) for image in sweep.images if image.cell.camera not in good]
-        if rejected:
-            self.reshot += len(rejected)
-            seen = Reference.of(
-                {camera: sweep.looks[camera] for camera in results if camera in sweep.looks}, self._overhead
-            )
-            reason = "\n".join(map(str, found))
-            writer.reject(rejected, _findings(rejected, results), reason, (sweep.angle_deg, seen.to_bytes()))
-        if good:
-            known = len(self._watch.reference(sweep.angle_deg).thumbs)
-            seen = self._watch.remember(
-                sweep.angle_deg, Reference.of({n: sweep.looks[n] for n in good}, self._overhead)
-            )
-            if self._vet and not known and sweep.angle_deg == HOME_DEG:
-                self._vet(writer.manifest.key, seen)
-            manifest = writer.manifest.with_findings(_findings(kept, results)).replace(closed=False)
-            writer.commit(manifest, kept, (sweep.angle_deg, seen.to_bytes()))
-            if not known and sweep.angle_deg == HOME_DEG:
-                writer.flush()  # once the table has left, a later run can find home only by these pictures
-            if kept or len(seen.thumbs) > known:
-                self._patience = Patience()
 
     def _audit(self, held: dict[int, Results] | None = None) -> None:
         """Raises if the scene has changed. `held` are results that wait for the outcome."""
@@ -248,7 +194,9 @@ class GridRun:
         audit = self._last_audit = self._watch.audit(cameras)
         if audit.slipped:
             unseen = [i for i in writer.manifest.images if i.doubts.get("angle") == i.doubts.get("aim") == "unverified"]
-            self._withdraw({image.cell for image in unseen}, "The table slipped, and their angle could not be seen.")
+            self.filing.withdraw(
+                {image.cell for image in unseen}, "The table slipped, and their angle could not be seen."
+            )
         cause = audit.trouble.cause if audit.trouble else None
         if cause != "object":
             writer.manifest = writer.manifest.resolved(audit.same, ("aim", "object"), None)
@@ -258,35 +206,14 @@ class GridRun:
         if audit.slipped and held and any(result["angle"].verdict == "unverified" for result in held.values()):
             raise Trouble("angle", "The `angle` check failed: the table slipped. Check its belt and motor current.")
 
-    def _withdraw(self, cells: set[Cell], reason: str) -> None:
-        if cells:
-            self._writer.withdraw(cells, reason)
-            self.reshot += len(cells)
-
     def _recover(self, trouble: Trouble) -> None:
-        moved = trouble is self._last_audit.trouble and trouble.cause in ("object", "aim")
-        elsewhere = self._resuming and trouble.cause in ("object", "aim")
-        passing = not elsewhere and trouble.cause != "aim"
+        # A passing hand can look like a moved object. But a bump stays, and so does whatever is found on resuming.
+        another_scene = self._resuming and trouble.cause in _MOVES
+        passing = not another_scene and trouble.cause != "aim"
         pause_s = self._patience.pause_s(trouble.cause, self._rig.clock.now(), passing=passing)
         if pause_s is None:
-            if not moved and not self._resuming and not self._shooter.lost:
-                with suppress(Trouble):  # vouch for as many of the stored images as still can be
-                    self._audit()
-            audit = self._last_audit
-            if audit.trouble and audit.trouble.cause in ("object", "aim"):
-                # Between two runs anything may have been put on the table, which says nothing against stored images.
-                late = self._watch.shot_after(audit, self._writer.manifest, wary=not self._resuming)
-                self._withdraw(late, str(audit.trouble))
-            if self._writer.manifest.images:
-                self._writer.commit(self._writer.manifest)
-            # Whoever then starts the grid again with --yes vouches for the object as they left it.
-            with suppress(Trouble):
-                if self._resuming:
-                    self._shooter.turn_back()
-                elif not self._shooter.lost and not self._rig.manual_table:
-                    self._shooter.start_turn(HOME_DEG)
-                    self._shooter.finish_turn()
-            raise AnotherScene(trouble.cause, str(trouble)) if elsewhere else trouble
+            self._wind_up(trouble)
+            raise AnotherScene(trouble.cause, str(trouble)) if another_scene else trouble
         self._listen(Retrying(trouble.cause, str(trouble)))
         if trouble.cause in ("dark", "light", "exposure", "clear", "object"):
             self._shooter.reset_lamps()  # a board without answers may have missed a command
@@ -299,21 +226,24 @@ class GridRun:
                 self._shooter.finish_turn()
             self._shooter.sleep(pause_s)
 
-
-def _with_doubts(image: ImageRecord, results: dict[int, Results]) -> ImageRecord:
-    """A failed check stands as `accepted`, which is the only way that such an image can leave aside/."""
-    found = results.get(image.cell.camera)
-    doubts: dict[Check, Doubt] = {
-        check: "accepted" if result.verdict == "failed" else result.verdict
-        for check, result in (found or UNJUDGED).items()
-        if result.verdict != "passed"
-    }
-    return image.model_copy(update={"doubts": doubts})
-
-
-def _findings(images: list[ImageRecord], results: dict[int, Results]) -> list[Finding]:
-    return [
-        Finding(check=check, camera=camera, rotation=rotation, verdict=result.verdict, figure=result.figure)
-        for camera, rotation in sorted({image.cell[:2] for image in images})
-        for check, result in results.get(camera, {}).items()
-    ]
+    def _wind_up(self, trouble: Trouble) -> None:
+        """Vouch for as many stored images as still can be, and take out those that were shot after a move."""
+        writer, shooter = self._writer, self._shooter
+        found_move = trouble is self._last_audit.trouble and trouble.cause in _MOVES
+        if not (found_move or self._resuming or shooter.lost):
+            with suppress(Trouble):
+                self._audit()
+        audit = self._last_audit
+        if audit.trouble and audit.trouble.cause in _MOVES:
+            # Between two runs anything may have been put on the table, which says nothing against stored images.
+            late = self._watch.shot_after(audit, writer.manifest, wary=not self._resuming)
+            self.filing.withdraw(late, str(audit.trouble))
+        if writer.manifest.images:
+            writer.commit(writer.manifest)
+        # Whoever then starts the grid again with --yes vouches for the object as they left it.
+        with suppress(Trouble):
+            if self._resuming:
+                shooter.turn_back()
+            elif not shooter.lost and not self._rig.manual_table:
+                shooter.start_turn(HOME_DEG)
+                shooter.finish_turn()

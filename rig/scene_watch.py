@@ -16,9 +16,10 @@ from rig.checks.angle import TOLERANCE_DEG, Turn, measure_turn, overhead_view, w
 from rig.checks.change import WIDE_AREA, Change, change, check_repeats
 from rig.checks.look import Look
 from rig.judge import explain, troubles
+from rig.recipe import Recipe
 from rig.references import Reference
 from rig.seams import TurnByHand
-from rig.sweep import Recipe, Sweep, Sweeper
+from rig.sweep import Sweep, Sweeper
 from rig.trouble import Trouble
 
 HOME_DEG = 0.0

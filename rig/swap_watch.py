@@ -29,6 +29,7 @@ class Unchanged:
     key: GridKey
     last: GridKey
     parts: tuple[Literal["object", "background"], ...]
+    untouched: bool = False  # nothing has even moved
 
     def __str__(self) -> str:
         key, last = self.key, self.last
@@ -71,7 +72,8 @@ class SwapWatch:
             return
         earlier = ((last, self._first_pictures(last)) for last in recent_grids(self._store, key.collection))
         last, before = next(((last, before) for last, before in earlier if last != key and before.thumbs), (key, seen))
-        unchanged = Unchanged(key, last, tuple(self._unchanged(key, seen, last, before)))
+        still = last != key and untouched(before.thumbs, seen.thumbs)
+        unchanged = Unchanged(key, last, tuple(self._unchanged(key, seen, last, before, still)), still)
         if unchanged.parts and not (self._vouched and set(unchanged.parts) <= set(self._vouched.parts)):
             raise NotSwapped(unchanged)
         if not self._backgrounds(key):
@@ -87,13 +89,12 @@ class SwapWatch:
         return []
 
     def _unchanged(
-        self, key: GridKey, seen: Reference, last: GridKey, before: Reference
+        self, key: GridKey, seen: Reference, last: GridKey, before: Reference, still: bool
     ) -> Iterator[Literal["object", "background"]]:
         other_object = (key.category, key.instance) != (last.category, last.instance)
         other_print = key.background != last.background
         if not (other_object or other_print) or not (pair := self._sightings(before, seen)):
             return
-        still = untouched(before.thumbs, seen.thumbs)
         one_print = still or print_distance(*pair) <= 1
         if other_object and (still or object_distance(*pair, one_print=one_print) <= 1):
             yield "object"

@@ -1,7 +1,7 @@
-"""All the shots at one angle: their order, and what becomes of each frame."""
+"""Takes all the shots at one angle, and has each frame developed."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
@@ -11,41 +11,9 @@ from ingest.writer import GridWriter
 from rig.checks.look import Look, look_at
 from rig.devices import DeviceError, Frame
 from rig.pixels import DamagedFrame, decode
+from rig.recipe import Recipe
 from rig.shooter import Shooter, Shot
 from rig.trouble import Trouble
-
-Lights = Sequence[frozenset[int]]
-_LEAD_IN_STEPS = 3
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The shots that each camera takes at an angle, check shots among them."""
-
-    lights: Lights  # the widest first
-    focus_steps: Sequence[int]  # in order; a value can stand twice
-    dark: bool = False
-    prove_lens: bool = False
-
-    def shots(self, shooter: Shooter, group: Sequence[int]) -> Iterator[Shot]:
-        """Focus goes back and forth. Lights keep one order, so that two looks at a light are far apart in time."""
-        lens = shooter.rig.lens
-        order = list(self.focus_steps)
-        if lens.get(group[0]) == order[-1]:
-            order.reverse()
-        if self.prove_lens and any(lens.get(number) != order[0] for number in group):
-            # Only a lens that is seen to move is known to arrive, so it starts from somewhere else.
-            others = [*order, order[0] + _LEAD_IN_STEPS, order[0] - _LEAD_IN_STEPS]
-            cameras = [shooter.rig.cameras[number] for number in group if shooter.rig.cameras[number].can_focus(0)]
-            for steps in others:
-                if steps != order[0] and cameras and all(camera.can_focus(steps) for camera in cameras):
-                    yield Shot(self.lights[0], steps, lead_in=True)
-                    break
-        if shooter.rig.manual_lamps:  # then a switch is the slowest change
-            passes = ((lamps, order[:: -1 if n % 2 else 1]) for n, lamps in enumerate(self.lights))
-            yield from (Shot(lamps, steps) for lamps, way in passes for steps in way)
-        else:
-            yield from (Shot(lamps, steps) for steps in order for lamps in self.lights)
 
 
 @dataclass

@@ -4,7 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from analysis.dataset import ImageDataset as ImageDataset  # not in __all__, as it needs torch
     from ingest.errors import InputError, TurnrigError
+    from ingest.export.run import ExportResult, export
+    from ingest.splits import Split
     from rig.capture import CaptureResult, CaptureStopped
     from rig.plan import Plan
     from turnrig.capturing import capture
@@ -15,10 +18,13 @@ __all__ = [
     "CaptureResult",
     "CaptureStopped",
     "Dataset",
+    "ExportResult",
     "InputError",
     "Plan",
+    "Split",
     "TurnrigError",
     "capture",
+    "export",
     "open_rig",
     "open_store",
 ]
@@ -26,6 +32,9 @@ __all__ = [
 # Loaded on first use, so that a command imports only what it needs.
 _HOMES = {
     "ingest.errors": ("InputError", "TurnrigError"),
+    "analysis.dataset": ("ImageDataset",),
+    "ingest.export.run": ("ExportResult", "export"),
+    "ingest.splits": ("Split",),
     "rig.capture": ("CaptureResult", "CaptureStopped"),
     "rig.plan": ("Plan",),
     "turnrig.capturing": ("capture",),

@@ -108,7 +108,10 @@ def _watched(
             result = engine.capture(rig, store, replace(request, vet=watch), on_event, terminal.decide)
         except NotSwapped as alarm:
             remedy = "Change it; or, if it is right as it stands, say so in a terminal or add --waive object."
-            if terminal.input(f"{alarm} Is it right as it stands? [y/N]", remedy).strip().lower() not in ("y", "yes"):
+            # The simulated operator did put a toy down, and some of its toys are much alike.
+            answered = rig.bench.origin == "simulated" and not alarm.unchanged.untouched
+            question = f"{alarm} Is it right as it stands? [y/N]"
+            if not answered and terminal.input(question, remedy).strip().lower() not in ("y", "yes"):
                 raise
             vouched = alarm.unchanged
         else:

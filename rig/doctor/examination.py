@@ -17,11 +17,11 @@ from rig.doctor.names import brltty_advice, check_names
 from rig.doctor.report import Report, Status
 from rig.doctor.table import check_table
 from rig.estimate import Streams, estimate, try_streams
-from rig.grid_run import overhead_camera
 from rig.plan import Plan
+from rig.recipe import Recipe, overhead_camera
 from rig.scene_watch import HOME_DEG
 from rig.shooter import Shooter
-from rig.sweep import Recipe, Sweeper
+from rig.sweep import Sweeper
 from rig.trouble import Trouble
 
 _DRIFT: dict[str, Status] = {"changed": "fault", "unknown": "unchecked"}

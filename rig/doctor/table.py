@@ -7,9 +7,10 @@ from rig.checks.result import Result
 from rig.doctor.cameras import check_delivery
 from rig.doctor.report import Report
 from rig.judge import explain
+from rig.recipe import Lights, Recipe
 from rig.references import Reference
 from rig.scene_watch import HOME_DEG, SceneWatch
-from rig.sweep import Lights, Recipe, Sweep, Sweeper
+from rig.sweep import Sweep, Sweeper
 from rig.trouble import Trouble
 
 # Once round, with one move backwards, which shows play in the drive. No quarter turns: a grid of roads fits those.

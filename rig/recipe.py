@@ -1,0 +1,61 @@
+"""Which shots a camera takes at an angle, and in which order."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from ingest.verdicts import Check
+from rig.connections import Rig
+from rig.plan import Plan
+from rig.shooter import Shooter, Shot
+
+Lights = Sequence[frozenset[int]]
+_LEAD_IN_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The shots that each camera takes at an angle, check shots among them."""
+
+    lights: Lights  # the widest first
+    focus_steps: Sequence[int]  # in order; a value can stand twice
+    dark: bool = False
+    prove_lens: bool = False
+
+    def shots(self, shooter: Shooter, group: Sequence[int]) -> Iterator[Shot]:
+        """Focus goes back and forth. Lights keep one order, so that two looks at a light are far apart in time."""
+        lens = shooter.rig.lens
+        order = list(self.focus_steps)
+        if lens.get(group[0]) == order[-1]:
+            order.reverse()
+        if self.prove_lens and any(lens.get(number) != order[0] for number in group):
+            # Only a lens that is seen to move is known to arrive, so it starts from somewhere else.
+            others = [*order, order[0] + _LEAD_IN_STEPS, order[0] - _LEAD_IN_STEPS]
+            cameras = [shooter.rig.cameras[number] for number in group if shooter.rig.cameras[number].can_focus(0)]
+            for steps in others:
+                if steps != order[0] and cameras and all(camera.can_focus(steps) for camera in cameras):
+                    yield Shot(self.lights[0], steps, lead_in=True)
+                    break
+        if shooter.rig.manual_lamps:  # then a switch is the slowest change
+            passes = ((lamps, order[:: -1 if n % 2 else 1]) for n, lamps in enumerate(self.lights))
+            yield from (Shot(lamps, steps) for lamps, way in passes for steps in way)
+        else:
+            yield from (Shot(lamps, steps) for steps in order for lamps in self.lights)
+
+
+def overhead_camera(rig: Rig, waived: Collection[Check]) -> int | None:
+    """It watches the table even where the plan does not list it."""
+    return None if "angle" in waived else rig.settings.overhead
+
+
+def recipe_for(plan: Plan, rig: Rig, waived: Collection[Check]) -> Recipe:
+    """The plan's shots at an angle, and what the checks need besides: each lamp alone, and each light twice."""
+    lights = list(plan.lamp_sets)
+    if not {"light", "dark", "object", "angle"} <= set(waived):
+        used = frozenset().union(*lights)
+        used = used if len(used) > 1 else rig.all_lamps
+        lights += [used, *(frozenset({lamp}) for lamp in sorted(used))]
+    steps = sorted(plan.focus_steps)
+    if len(steps) == 1 and not {"light", "clear"} <= set(waived):
+        steps *= 2
+    widest_first = sorted(set(lights), key=lambda lamps: (-len(lamps), sorted(lamps)))
+    return Recipe(widest_first, steps, dark="dark" not in waived, prove_lens="focus" not in waived)
