@@ -90,7 +90,7 @@ class SimBench:
 
     @property
     def seams(self) -> Bench:
-        return Bench(self.clock, self, self.world, "simulated")
+        return Bench(self.clock, self, self.world, "simulated", forgetful=False)
 
     def factory_settings(self) -> Sequence[dict[str, object]]:
         """For each camera of the rig file, what a careful person would have put there."""

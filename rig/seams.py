@@ -160,4 +160,5 @@ class Bench:
     clock: Clock
     discovery: Discovery
     operator: Operator
-    origin: Literal["physical", "simulated"]  # a label for the store; nothing behaves differently for it
+    origin: Literal["physical", "simulated"]
+    forgetful: bool = True  # whether its operator can confirm a swap without making it

@@ -109,7 +109,7 @@ def _watched(
         except NotSwapped as alarm:
             remedy = "Change it; or, if it is right as it stands, say so in a terminal or add --waive object."
             # The simulated operator did put a toy down, and some of its toys are much alike.
-            answered = rig.bench.origin == "simulated" and not alarm.unchanged.untouched
+            answered = not (rig.bench.forgetful or alarm.unchanged.untouched)
             question = f"{alarm} Is it right as it stands? [y/N]"
             if not answered and terminal.input(question, remedy).strip().lower() not in ("y", "yes"):
                 raise

@@ -45,7 +45,7 @@ class Hands:
 
     def __init__(self, trial, instead):
         self.world, self.instead = trial.bench.world, instead
-        trial.rig.bench = replace(trial.rig.bench, operator=self)
+        trial.rig.bench = replace(trial.rig.bench, operator=self, forgetful=True)
 
     def ask(self, prompt):
         asked = (prompt.instance, prompt.background)
@@ -186,3 +186,9 @@ def test_new_object_that_looks_like_an_earlier_one_gets_a_warning(lab, caplog):
     assert not caplog.messages
     assert trial.capture(plan=TINY, instance=4, background=9).complete
     assert caplog.messages[0].startswith("car 4 looks like car 1. ")
+
+
+def test_simulated_toys_that_are_much_alike_do_not_stop_a_capture(sim_rig, mocker):
+    mocker.patch("rig.swap_watch.object_distance", return_value=0.9)
+    bench = sim_rig()
+    assert [bench.capture(plan=TINY, instance="new").instance for _ in range(2)] == [1, 2]
