@@ -52,6 +52,8 @@ class GridRun:
         self._watch = SceneWatch(self._sweeper, writer, self._overhead, waived)
         self.filing = Filing(writer, self._watch, self._overhead, vet)
         self._cells = set(plan.cells(writer.manifest.axes))
+        # No hand brings a table back closely enough to compare pictures.
+        self._audits = not ({"object", "aim", "angle"} <= waived or rig.manual_table)
         self._patience = Patience()
         self._resuming = self._audit_due = self._shooter.lost = bool(
             writer.manifest.images or self._watch.reference(HOME_DEG).thumbs
@@ -75,6 +77,7 @@ class GridRun:
             if not self._rig.manual_lamps:
                 with suppress(Trouble):
                     self._shooter.switch(frozenset())
+            self._shooter.halt()
         self._listen(RigFree(self._writer.manifest.key))
 
     def _step(self) -> None:
@@ -92,7 +95,8 @@ class GridRun:
         if home.thumbs and self._rig.has_index and self._writer.manifest.index_deg is None:
             self._writer.manifest = self._writer.manifest.replace(index_deg=self._shooter.find_index())
         if work := self._work():
-            self._shoot(*work[0], then_deg=work[1][0] if work[1:] else HOME_DEG)
+            last_deg = HOME_DEG if self._audits else None
+            self._shoot(*work[0], then_deg=work[1][0] if work[1:] else last_deg)
         else:
             self._audit()
             self._writer.commit(self._writer.manifest.replace(closed=not self.missing))
@@ -108,7 +112,7 @@ class GridRun:
             work.setdefault(HOME_DEG, set()).update(unknown)
         return [(angle, work[angle] | watching) for angle in sorted(work)]
 
-    def _shoot(self, angle_deg: float, cameras: set[int], then_deg: float) -> None:
+    def _shoot(self, angle_deg: float, cameras: set[int], then_deg: float | None) -> None:
         manifest, missing = self._writer.manifest, self.missing
         axes, taken = manifest.axes, set()
         planned = len(self._cells)
@@ -184,8 +188,8 @@ class GridRun:
 
     def _audit(self, held: dict[int, Results] | None = None) -> None:
         """Raises if the scene has changed. `held` are results that wait for the outcome."""
-        if {"object", "aim", "angle"} <= self._waived or self._rig.manual_table:
-            return  # no hand brings the table back closely enough to compare pictures
+        if not self._audits:
+            return
         writer = self._writer
         cameras = {
             *self._plan.cameras,

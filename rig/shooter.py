@@ -62,6 +62,11 @@ class Shooter:
             self.start_turn(self._start_deg % 360)
             self.finish_turn()
 
+    def halt(self) -> None:
+        """Stop a turn that nobody will wait for. The rig's next user must find the table at rest."""
+        if self._table_rests_s == math.inf:
+            self.rig.drop_table()
+
     def finish_turn(self) -> None:
         while self._table_rests_s == math.inf and not self._poll_table():
             self.sleep(POLL_S)

@@ -33,10 +33,10 @@ def test_all_eleven_cameras_fill_a_grid(vivids, backend, tmp_path):
         # A test pattern shows no lamp, lens or table.
         request = {"category": "car", "instance": 1, "background": 0, "waive": set(CHECKS) - {"fresh", "whole"}}
         result = capture(tmp_path / "rig.toml", tmp_path / "store", plan=plan, yes=True, **request)
-    assert (result.complete, result.stored, table.resting_deg % 45, lamps.relays) == (
+    assert (result.complete, result.stored, table.resting_deg, lamps.relays) == (
         True,
         22,
-        pytest.approx(0),
+        pytest.approx(45),
         frozenset(),
     )
     for rotation in (0, 1):

@@ -143,3 +143,16 @@ def test_table_that_left_home_before_any_image_was_stored_is_not_taken_for_being
     bench = next_process()
     mocker.patch.object(bench.bench.world, "ask")  # as with --yes: nobody touches the object
     assert (bench.capture(plan=plan).stored, bench.mislabelled(0.6)) == (45, [])
+
+
+@pytest.mark.parametrize("at_s", [9.5, 10.2])
+def test_open_rig_carries_on_after_a_stop_in_the_middle_of_a_turn(sim_rig, at_s):
+    bench = sim_rig()
+    bench.bench.clock.at(at_s, bench.rig.stop_requested.set)
+    with pytest.raises(KeyboardInterrupt):
+        bench.capture()
+    assert 0 < bench.bench.world.table.resting_deg < 45
+    bench.capture(instance=2)
+    bench.capture(instance=3, waive="angle,object,aim")
+    bench.capture(instance=4)
+    assert bench.mislabelled(0.2) == []
