@@ -1,6 +1,6 @@
 """A catalog of 22.5 million images, against pandas and against one grid: `python -m benchmarks.scale DIR [PART...]`.
 
-DIR needs 6.5 GB, and is reused. The parts are calls, commands and pandas. One simulated grid of the paper's plan is
+DIR needs 6.5 GB, and is reused. The parts are pandas, calls, commands and starts. One simulated grid of the paper's plan is
 captured, and its rows are copied under other labels; one grid in twenty lacks a random part of its images.
 """
 
@@ -130,12 +130,19 @@ def commands(folder: Path) -> None:
         large, small = map(min, zip(*pairs, strict=True))
         print(f"{many}: {large}; on one grid {small}; {large.wall_s / small.wall_s:.2f}x")
     print("listing a 55th:", turnrig("query", "--camera", 5, "--light", 0, "--store", folder / "many"))
+
+
+def starts(folder: Path) -> None:
+    """Without the `object` check, which holds a new toy against the others while the rig shoots."""
     plan, pairs = "angles_deg = [0]\ncameras = [5]\nlights = [[1, 2, 3, 4]]\n", []
     for _ in range(3 * REPEATS):
         shutil.rmtree(folder / "empty", ignore_errors=True)
         unshot = Store(folder / "many").instances("main", "car")[-1].number + 1  # the same toy in both
-        pairs.append(tuple(turnrig(*capture(folder, store, plan, unshot)) for store in ("many", "empty")))
-    print("capture of 3 images: {}; on an empty store {}".format(*map(min, zip(*pairs, strict=True))))
+        pairs.append(
+            tuple(turnrig(*capture(folder, store, plan, unshot), "--waive=object") for store in ("many", "empty"))
+        )
+    medians = (sorted(costs)[len(costs) // 2] for costs in zip(*pairs, strict=True))
+    print("capture of 3 images: {}; on an empty store {}".format(*medians))
 
 
 def pandas(folder: Path) -> None:
@@ -163,6 +170,6 @@ if __name__ == "__main__":
     if not (root / "many").exists():
         root.mkdir(parents=True, exist_ok=True)
         build(root)
-    for part in (pandas, calls, commands):
+    for part in (pandas, calls, commands, starts):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             part(root)
