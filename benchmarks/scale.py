@@ -1,7 +1,7 @@
 """A catalog of 22.5 million images, against pandas and against one grid: `python -m benchmarks.scale DIR [PART...]`.
 
-DIR needs 6.5 GB, and is reused. The parts are pandas, calls, commands and starts. One simulated grid of the paper's plan is
-captured, and its rows are copied under other labels; one grid in twenty lacks a random part of its images.
+DIR needs 6.5 GB, and is reused. The parts are pandas, calls, commands and starts. One simulated grid
+of the paper's plan is captured, and its rows are copied under other labels; one grid in twenty lacks some images.
 """
 
 import random
