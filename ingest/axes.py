@@ -52,6 +52,6 @@ def _appended(axis: tuple[_Value, ...], values: Sequence[_Value], factor: str, u
         if value not in axis:
             raise InputError(
                 f"In this collection {factor} {index} means {axis[index]:g} {unit}, and the plan would make it "
-                f"{value:g}. Shoot this plan into another one, with --collection NAME."
+                f"{value:g}. Give the plan the same values, or shoot it into another one with --collection NAME."
             )
     return (*axis, *(value for value in values if value not in axis))

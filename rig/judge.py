@@ -50,11 +50,12 @@ def _run(sweep: Sweep, camera: int, waived: Collection[Check], stored: bool, fla
         if exposure.failed:
             return
     light = None if "light" in waived else check_light(looks)
-    if light:
+    repeats = [] if {"light", "clear"} <= set(waived) else check_repeats(looks, gain_matters="light" not in waived)
+    yield from repeats
+    # A hand also upsets how lights compare. Otherwise `check_light` names a lamp better than the repeats can.
+    unsteady = next((result.check for result in repeats if result.failed and result.check not in waived), None)
+    if light and (unsteady is None or (unsteady == "light" and light.failed)):
         yield light
-    if not {"light", "clear"} <= set(waived):
-        repeats = check_repeats(looks, gain_matters="light" not in waived)
-        yield from (result for result in repeats if not (result.check == "light" and light and light.failed))
     if "object" not in waived and stored and not flat:
         yield check_presence(looks)
     if "focus" not in waived and stored and camera not in sweep.fixed_focus:

@@ -87,7 +87,7 @@ class SceneWatch:
                 shooter.declare(turn.angle_deg)
                 return
             if not turn.alike and measure_turn(home.overhead, home.overhead).angle_deg is not None:
-                message = "{camera} sees another scene than this grid's first pictures show, at any angle."
+                message = "{camera} knows the scene at no angle, so the object or its background has moved or changed."
                 raise Trouble("object", explain("object", message, [self._overhead], self._rig.settings))
         shooter.switch(self._rig.all_lamps)
         self._rig.bench.operator.ask(TurnByHand(HOME_DEG))

@@ -30,6 +30,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and nothing here needs them
     try:
         app(prog_name="turnrig")
+    except SystemExit as ending:
+        if ending.code == 2 and "--json" in sys.argv:  # Typer has said on stderr what is wrong
+            print(json.dumps({"error": "Bad usage."}))
+        raise
     except (TurnrigError, OSError) as error:
         told = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
         if "--json" in sys.argv:
