@@ -1,23 +1,35 @@
 """The RGB pixels of any catalogued image."""
 
+import hashlib
+import struct
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ingest.errors import TurnrigError
+from ingest.names import SeriesKey
+from ingest.records import ImportManifest
 from ingest.rows import Row
+from ingest.store import Store
 
 Pixels = NDArray[np.uint8]
 CROP_SIZE = 256
 MOST_PIXELS = 89_000_000  # an iLab mosaic has 86.5 million, and Pillow warns from 89.5
 MOSAIC_TILES = (44, 30)  # across and down
 FORMATS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP")
+_BAD_EXIF = (SyntaxError, TypeError, ValueError, struct.error)
+
+# Pillow warns of damaged tags, which spoil no pixel, and of sizes that `opened` refuses. The filters are for the
+# whole process because `catch_warnings` is not safe on threads.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class Unreadable(TurnrigError):
@@ -34,10 +46,27 @@ def load_pixels(root: Path, row: Row, *, crop: bool = False) -> Pixels:
     try:
         pixels = read_pixels(path, row.tile if cropped else None)
     except Unreadable as error:
-        raise TurnrigError(f"{path} cannot be read: {error}. `turnrig verify` checks the store.") from error
+        raise TurnrigError(f"{path} cannot be read: {error}. {remedy(root, row, path)}") from error
     if crop and pixels.shape[:2] != (CROP_SIZE, CROP_SIZE):
         return np.array(ImageOps.fit(Image.fromarray(pixels), (CROP_SIZE, CROP_SIZE), Image.Resampling.BILINEAR))
     return pixels
+
+
+def series_key(row: Row) -> SeriesKey:
+    return SeriesKey(row.collection, row.category, row.instance, row.background, row.variant)
+
+
+def remedy(root: Path, row: Row, path: Path) -> str:
+    """What to do about a file of this row that cannot be read."""
+    with suppress(OSError, TurnrigError):
+        if manifest := Store(root).read(ImportManifest, root / series_key(row).import_path):
+            for top in map(Path, manifest.roots):
+                if path.is_relative_to(top) and not any(top.glob("*")):
+                    return f"It is offline: the disk with {top} is not mounted. Mount it, or filter its images out."
+            sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+            if any(file.sha256 == sha256 for image in manifest.images for file in image.files):
+                return "It was like that when it was imported. Delete that file, then run `turnrig repair`."
+    return "`turnrig verify` lists all such files, and `turnrig repair` takes them out."
 
 
 def read_pixels(path: Path, tile: int | None = None) -> Pixels:
@@ -67,13 +96,23 @@ def tile_of(mosaic: Pixels, tile: int) -> Pixels:
 def decode(file: Path | IO[bytes]) -> Pixels:
     """Upright by its EXIF tag, with 8 bits a channel, and over white where it is transparent."""
     with opened(file) as image:
-        ImageOps.exif_transpose(image, in_place=True)
+        image.load()
+        with suppress(*_BAD_EXIF):
+            ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey instead of scaling it
             return np.repeat((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8)[..., None], 3, axis=2)
         if image.has_transparency_data:
             white = Image.new("RGBA", image.size, "white")
             return np.array(Image.alpha_composite(white, image.convert("RGBA")).convert("RGB"))
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def plainly_upright(image: Image.Image) -> bool:
+    """Whether a reader that heeds EXIF sees the same as one that does not."""
+    try:
+        return bool(image.getexif().get(ExifTags.Base.Orientation, 1) == 1)
+    except _BAD_EXIF:
+        return False
 
 
 @contextmanager
@@ -84,6 +123,8 @@ def opened(file: Path | IO[bytes]) -> Iterator[Image.Image]:
         with Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise too_large
+            if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):  # a PGM's "I" has 16 bits
+                raise Unreadable("its float, signed or 32-bit pixels have no fixed white; save it with 8 or 16 bits")
             yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise too_large from None

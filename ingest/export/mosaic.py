@@ -10,8 +10,8 @@ from isal import isal_zlib
 from ingest.errors import InputError
 from ingest.export.labels import Labels
 from ingest.export.shards import Draft, Job, Shard
-from ingest.export.sources import Reader, Series, Source, series_key
-from ingest.pictures import CROP_SIZE, MOSAIC_TILES, Pixels
+from ingest.export.sources import Reader, Series, Source
+from ingest.pictures import CROP_SIZE, MOSAIC_TILES, Pixels, series_key
 from ingest.rows import Row
 
 _AXES = {"camera": 11, "rotation": 8, "light": 5, "focus": 3}

@@ -11,8 +11,8 @@ from ingest.calibration import Calibration, read_calibration
 from ingest.errors import InputError
 from ingest.export.labels import Labels
 from ingest.export.shards import Draft, Job, Shard
-from ingest.export.sources import Reader, Series, Source, series_key
-from ingest.pictures import CROP_SIZE
+from ingest.export.sources import Reader, Series, Source
+from ingest.pictures import CROP_SIZE, series_key
 from ingest.records import Manifest
 from ingest.rows import Row
 from ingest.store import Store

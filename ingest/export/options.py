@@ -19,6 +19,7 @@ class Options:
     sample: int | None = None
     seed: int = 0
     shard_size: int = 1000  # a mosaic or a NeRF scene is cut by grids instead
+    by: tuple[str, ...] = ()  # the factors that a sample is even over
 
     def __post_init__(self) -> None:
         problems = Problems()
@@ -27,6 +28,8 @@ class Options:
         for option, number in (("--shard-size", self.shard_size), ("--sample", self.sample)):
             if number is not None and number < 1:
                 problems.add(f"{option} must be at least 1, not {number}.")
+        if self.by and self.sample is None:
+            problems.add("--by needs --sample.")
         problems.raise_any()
 
     def typed(self, filters: Filters) -> str:
@@ -37,6 +40,8 @@ class Options:
                 words.append(f"--{name} {','.join(terms)}")
         if self.sample is not None:
             words.append(f"--sample {self.sample} --seed {self.seed}")
+        if self.by:
+            words.append(f"--by {','.join(sorted(set(self.by)))}")
         if self.split:
             words.append(f"--parts {','.join(map(str, self.split.shares))} --split-seed {self.split.seed}")
         if self.shard_size != Options.shard_size:

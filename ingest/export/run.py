@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from ingest.export.survey import Survey
 from ingest.query import Selection
 from ingest.records import Origin
 from ingest.splits import Part, Split
+from ingest.store import RecordDamaged, Store
 from ingest.verdicts import Doubt
 
 _WRITERS: dict[Format, Writer] = {
@@ -51,6 +52,7 @@ def export(
     split: Split | None = None,
     sample: int | None = None,
     seed: int = 0,
+    by: str | Sequence[str] = (),
     shard_size: int = Options.shard_size,
     scheduler: str | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
@@ -59,7 +61,8 @@ def export(
     if selection.filters.split:  # the part that it chose keeps its name
         split = split or selection.rule
         selection = Selection(selection.store, selection.filters, split)
-    options = Options(format, crops or format == "mosaic", split, sample, seed, shard_size)
+    factors = tuple(factor.strip().lower() for factor in (by.split(",") if isinstance(by, str) else by))
+    options = Options(format, crops or format == "mosaic", split, sample, seed, shard_size, factors)
     root, out, typed = (
         selection.store.root.resolve(),
         Path(out).expanduser().resolve(),
@@ -82,6 +85,7 @@ def export(
             digest=survey.digest,
             tag=survey.digest[:8],
             angles_deg=survey.angles_deg,
+            collections=tuple(_collection(selection.store, name) for name in sorted(survey.collections)),
         )
         with target.claim(out, root, wanted) as record:
             job = Job(root, out, options.crops, record.tag, survey.classes, survey.columns, len(survey.collections) > 1)
@@ -93,8 +97,14 @@ def export(
     return ExportResult(str(out), options.format, origin, *counts, survey.parts, dict(survey.doubted))
 
 
+def _collection(store: Store, name: str) -> target.ExportedCollection:
+    if (record := store.collection(name)) is None:
+        raise RecordDamaged(f"{store.collection_path(name)} is missing. Run `turnrig repair`.")
+    return target.ExportedCollection(name=name, layout=record.layout, axes=record.axes)
+
+
 def _admitted(selection: Selection, options: Options) -> Iterator[list[Source]]:
-    rows = selection if options.sample is None else selection.sample(options.sample, options.seed)
+    rows = selection if options.sample is None else selection.sample(options.sample, options.seed, options.by)
     for series in by_series(selection.store, rows, options.crops):
         if options.format == "nerf":
             yield nerf.admit(selection.store, series, options.crops)

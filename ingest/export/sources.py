@@ -8,12 +8,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from PIL import ExifTags
-
 from ingest.encoding import encode_png
 from ingest.errors import TurnrigError
 from ingest.names import NO_CELL, SeriesKey, cell_tag
-from ingest.pictures import CROP_SIZE, Pixels, Unreadable, load_pixels, opened
+from ingest.pictures import CROP_SIZE, Pixels, Unreadable, load_pixels, opened, plainly_upright, remedy, series_key
 from ingest.records import ImportManifest, Manifest
 from ingest.rows import Row
 from ingest.store import Store
@@ -35,10 +33,6 @@ class Series(NamedTuple):
     key: SeriesKey
     manifest: Manifest | ImportManifest
     sources: list[Source]
-
-
-def series_key(row: Row) -> SeriesKey:
-    return SeriesKey(row.collection, row.category, row.instance, row.background, row.variant)
 
 
 def by_series(store: Store, rows: Iterable[Row], crops: bool) -> Iterator[Series]:
@@ -87,7 +81,7 @@ class Reader:
         try:
             suffix = None if is_tile else self._plain_suffix(data, source.imported)
         except Unreadable as error:
-            raise TurnrigError(f"{self._root / source.path} cannot be exported: {error}.") from error
+            raise self._failure(source, f"cannot be exported: {error}") from error
         return (data, suffix) if suffix else (encode_png(self.pixels(source)), "png")
 
     def _plain_suffix(self, data: bytes, imported: bool) -> str | None:
@@ -97,20 +91,22 @@ class Reader:
                 image.load()  # it may have been damaged before it was hashed
                 plain = (
                     not image.has_transparency_data
-                    and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+                    and plainly_upright(image)
                     and (image.format != "PNG" or data[_PNG_DEPTH_AT] == 8)
                 )
             return _SUFFIXES.get(image.format or "") if plain else None
 
     def _checked(self, source: Source) -> bytes:
         if self._last[0] != source.path:
-            path = self._root / source.path
-            advice = "`turnrig verify` lists all such files, and `turnrig repair` takes them out."
             try:
-                data = path.read_bytes()
+                data = (self._root / source.path).read_bytes()
             except OSError as error:
-                raise TurnrigError(f"{path} cannot be read: {error.strerror}. {advice}") from error
+                raise self._failure(source, f"cannot be read: {error.strerror}") from error
             if hashlib.sha256(data).hexdigest() != source.sha256:
-                raise TurnrigError(f"{path} is damaged: its SHA-256 is not the one in its manifest. {advice}")
+                raise self._failure(source, "is damaged: its SHA-256 is not the one in its manifest")
             self._last = (source.path, data)
         return self._last[1]
+
+    def _failure(self, source: Source, what: str) -> TurnrigError:
+        path = self._root / source.path
+        return TurnrigError(f"{path} {what}. {remedy(self._root, source.row, path)}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
+from ingest.axes import Axes
 from ingest.errors import InputError
 from ingest.export.shards import DRAFTS, RECEIPTS, read_receipt
 from ingest.files import Files
@@ -16,6 +17,14 @@ from ingest.records import Origin, Record
 
 RECORD = "turnrig.json"
 _HARMLESS = {".turnrig", f".{RECORD}.draft", ".DS_Store", "lost+found"}
+
+
+class ExportedCollection(Record):
+    """What an import needs, to give the numbers in the names their meaning."""
+
+    name: str
+    layout: str | None  # None for captures
+    axes: Axes
 
 
 class ExportRecord(Record):
@@ -26,6 +35,7 @@ class ExportRecord(Record):
     digest: str  # of the images and their labels
     tag: str  # in the names of its tar files
     angles_deg: dict[int, float | None] | None  # by rotation
+    collections: tuple[ExportedCollection, ...] = ()
     complete: bool = False
 
     def continues(self, earlier: "ExportRecord") -> bool:

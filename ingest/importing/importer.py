@@ -6,27 +6,27 @@ Copies reach their places first, then the manifest lists them, then the catalog.
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 
 from ingest import indexing
-from ingest.axes import Axes
 from ingest.errors import InputError
 from ingest.executor import Workers
+from ingest.importing.class_folders import class_folders
 from ingest.importing.intake import SPOOL, Identity, Job, take_in
 from ingest.importing.inventory import Entry, Inventory
-from ingest.importing.layouts import LAYOUTS, Layout, folder_name, recognise
-from ingest.importing.provenance import provenance
+from ingest.importing.layouts import LAYOUTS, Layout, folder_name, like_ilab_2m, recognise
+from ingest.importing.provenance import Provenance, provenance
 from ingest.importing.source import NO_TEXT, OnSkip, Skip, archive_files, folder_files
 from ingest.integrity.restoring import agrees
 from ingest.names import MAIN, SeriesKey, clean_name
 from ingest.records import CollectionRecord, ImportedImage, ImportManifest, Origin
-from ingest.reserved import ILAB_LAYOUTS, with_import
-from ingest.store import RecordDamaged, Store
+from ingest.reserved import ILAB_INSTANCES, with_import
+from ingest.store import IMPORTS, RecordDamaged, Store
 
 _FILES_A_JOB = 64
 _INDEX_EVERY_S = 2.0
@@ -49,6 +49,8 @@ class Imported:
     already_there: int = 0
     skipped: int = 0  # files
     refused: int = 0  # those of the skipped that may be images of the dataset
+    categories: list[str] = field(default_factory=list)
+    warning: str | None = None
 
 
 def import_source(store: Store, request: Request, workers: Workers, on_skip: OnSkip) -> Imported:
@@ -66,22 +68,24 @@ def import_source(store: Store, request: Request, workers: Workers, on_skip: OnS
             inventory.add(archive_files(source, _take_spool(store, stack), skip))
         else:
             inventory.add(folder_files(source, store.root, skip))
+        ours = provenance(source, inventory)
         if next(inventory.paths(), None) is None:
-            raise InputError(f"There are no images in {source}.")
-        ours = provenance(source, inventory.markers())
-        layout = request.layout or recognise(source.name, inventory.paths(), ours=ours is not None)
+            raise InputError(f"There are no images in {source} that turnrig reads.")
+        layout = _layout(request, source, inventory, ours)
         origin = request.origin or (ours.origin if ours else "physical")
         if ours and origin != ours.origin:
             raise InputError(f"{source} says that its images are {ours.origin}. Leave out --origin.")
         store.admit(origin)
-        done.layout, done.collection = layout.name, _collection(request, layout, source)
+        done.layout, done.collection = layout.name, _collection(request, layout, source, ours)
         if not inventory.label(layout, skip):
             raise InputError(f"No name in {source} fits {layout.name}. The first is {next(inventory.paths())}.")
+        done.categories = inventory.categories()
+        if request.layout is layout is LAYOUTS["ilab"]:
+            done.warning = _suspicion(source, inventory)
         if not archive:
             _take_spool(store, stack)
         store.create(origin)
-        axes = ours.axes if ours and layout.name in ILAB_LAYOUTS else layout.axes
-        record = _enrol(store, done.collection, layout, axes, inventory)
+        record = _enrol(store, done.collection, layout, inventory)
         run = _Run(store, record, origin, source, request.in_place, done)
         for mosaics in (False, True):  # one after the other, since a mosaic spans the cells of many jobs
             jobs = run.jobs(inventory.entries(record.name, record.axes, mosaics=mosaics), mosaics)
@@ -103,21 +107,51 @@ def _check(store: Store, source: Path, request: Request) -> None:
     store.admit(store.origin() or "physical")
 
 
+def _layout(request: Request, source: Path, inventory: Inventory, ours: Provenance | None) -> Layout:
+    if ours:
+        if request.layout and request.layout.name != ours.layout.name:
+            raise InputError(f"turnrig wrote {source}, and knows its labels. Leave out --layout and --pattern.")
+        return ours.layout
+    layout = request.layout or recognise(source.name, inventory.paths())
+    if layout is LAYOUTS["folders"]:
+        return class_folders(source.name, inventory.paths(), archive=not source.is_dir())
+    return layout
+
+
+def _suspicion(source: Path, inventory: Inventory) -> str | None:
+    suspect = next((path for path in inventory.paths() if like_ilab_2m(source.name, path)), None)
+    return suspect and (
+        f"{suspect} looks like iLab-2M, whose instances above {ILAB_INSTANCES} are copies of those below. As ilab "
+        "they count as other objects, so a split can put one toy into train and test. If it is iLab-2M, import it "
+        "into another store with --layout ilab-2m."
+    )
+
+
 def _take_spool(store: Store, stack: ExitStack) -> Path:
+    root = store.root.absolute()
+    spool, lock = root / SPOOL, root / f"meta/locks/{IMPORTS}.lock"
+    made = [path for path in (spool.parent, lock, *lock.parents) if not path.exists()]
+
+    def leave_no_trace() -> None:
+        for path in () if store.record_path.exists() else made:
+            with suppress(OSError):  # someone else has put something there
+                path.unlink() if path == lock else path.rmdir()
+
     stack.enter_context(store.lock_imports())
-    spool = store.root.absolute() / SPOOL
+    stack.callback(leave_no_trace)
     store.files.remove(spool)
     store.files.make_folders(spool)
     stack.callback(store.files.remove, spool)
     return spool
 
 
-def _collection(request: Request, layout: Layout, source: Path) -> str:
+def _collection(request: Request, layout: Layout, source: Path, ours: Provenance | None) -> str:
     if request.collection is not None:
         name = clean_name("collection", request.collection)
-    elif layout.name in LAYOUTS and layout.name != "folders":
+    elif layout.name in LAYOUTS and layout.name != "folders" and (ours is None or ours.dataset):
         name = layout.name
-    else:
+    else:  # so that a lab's car 160 never joins iLab's
+        source = ours.folder if ours else source
         try:
             name = folder_name("collection", source.name if source.is_dir() else source.name.partition(".")[0])
         except InputError as error:
@@ -127,17 +161,19 @@ def _collection(request: Request, layout: Layout, source: Path) -> str:
     return name
 
 
-def _enrol(store: Store, name: str, layout: Layout, axes: Axes, inventory: Inventory) -> CollectionRecord:
+def _enrol(store: Store, name: str, layout: Layout, inventory: Inventory) -> CollectionRecord:
     with store.lock():
         known = store.collection(name)
         if known is None and any((store.root / folder / name).exists() for folder in ("meta/imports", "collections")):
             raise RecordDamaged(f"{store.collection_path(name)} is missing. Run `turnrig repair`.")
-        joined = known.axes.joined(axes) if known else axes
+        joined = known.axes.joined(layout.axes) if known else layout.axes
         if known and known.layout != layout.name:
             held = f"was imported as {known.layout}" if known.layout else "holds captures"
             raise InputError(f"The collection {name} {held}, and this is {layout.name}. Use another --collection.")
         if joined is None:
-            raise InputError(f"The collection {name} has other angles than this source. Use another --collection.")
+            raise InputError(
+                f"The collection {name} has other angles or focus steps than this source. Use another --collection."
+            )
         highest = inventory.highest(name)
         if known and known.plan and (store.root / "meta/instances" / name).exists():
             _refuse_own_numbers(known, highest)

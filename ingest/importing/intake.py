@@ -14,7 +14,7 @@ import numpy as np
 
 from ingest.files import Files
 from ingest.importing.inventory import Entry
-from ingest.importing.source import MOST_BYTES, Skip
+from ingest.importing.source import JPEG_SUFFIXES, MOST_BYTES, Skip
 from ingest.names import LooseCell, SeriesKey, cell_tag
 from ingest.pictures import Pixels, Unreadable, decode, opened, read_pixels, tile_of
 from ingest.records import ImportedFile, ImportedImage
@@ -49,12 +49,16 @@ class _Different(Exception):
     pass
 
 
+class _Edited(Exception):
+    """It holds for the whole file, and so for every tile of a mosaic."""
+
+
 def take_in(job: Job) -> Taken:
     intake = _Intake(job)
     for entry in job.entries:
         try:
             intake.take(entry)
-        except (Unreadable, _Different) as reason:
+        except (Unreadable, _Different, _Edited) as reason:
             intake.taken.skips.append(Skip(entry.path, str(reason), refused=True))
         intake.taken.read.append(entry.file)
     job.files.move((draft, target) for target, draft in intake.drafts.items())
@@ -89,20 +93,21 @@ class _Intake:
             self._take_mosaic(entry, found, decode(io.BytesIO(data)))
         else:
             _require_whole(data)
-            self._place(identity, entry.role, found, data)
+            self._place(identity, entry.role, found, found, data)
 
     def _take_mosaic(self, entry: Entry, found: ImportedFile, mosaic: Pixels) -> None:
         for tile, cell in enumerate(_MOSAIC_CELLS):
             if not (pixels := tile_of(mosaic, tile)).any():
                 continue  # a gap in the grid
+            source = found.model_copy(update={"tile": tile})
             try:
                 if self._job.in_place:
-                    self._place((cell, ""), "crop", found.model_copy(update={"tile": tile}), b"", pixels)
+                    self._place((cell, ""), "crop", source, source, b"", pixels)
                 else:
                     # A second run must make the same bytes, which OpenCV does and ISA-L does not always.
                     data = cv2.imencode(".png", pixels[..., ::-1])[1].tobytes()
                     cut = ImportedFile(path=".png", sha256=hashlib.sha256(data).hexdigest(), bytes=len(data))
-                    self._place((cell, ""), "crop", cut, data, pixels)
+                    self._place((cell, ""), "crop", source, cut, data, pixels)
             except _Different as reason:
                 self.taken.skips.append(Skip(f"{entry.path}, tile {tile}", str(reason), refused=True))
 
@@ -111,20 +116,34 @@ class _Intake:
         return None if image is None else image.frame if role == "frame" else image.crop
 
     def _place(
-        self, identity: Identity, role: str, found: ImportedFile, data: bytes, pixels: Pixels | None = None
+        self,
+        identity: Identity,
+        role: str,
+        source: ImportedFile,
+        found: ImportedFile,
+        data: bytes,
+        pixels: Pixels | None = None,
     ) -> None:
+        """`found` and `data` are what to keep of `source`. They differ from it for a tile that is cut out."""
         job, old = self._job, self._file(identity, role)
         if old:
             at = self.drafts.get(job.root / old.path, job.root / old.path)
-            if (old.sha256, old.tile) != (found.sha256, found.tile):
-                # A file in place that has changed would be compared with itself.
-                if old.path == found.path or not _shows(
-                    at, old.tile, decode(io.BytesIO(data)) if pixels is None else pixels
-                ):
-                    raise _Different(f"a different image has these labels: {old.path}")
-                self.taken.already_there.add(identity)
+            copied = not Path(old.path).is_absolute()
+            if copied and at.exists() and hashlib.sha256(held := at.read_bytes()).hexdigest() != old.sha256:
+                if old.sha256 != found.sha256 or not data.startswith(held):
+                    raise _Different(f"its copy {old.path} is damaged; run `turnrig repair`, then import it again")
+                self._draft(job.root / old.path, data)  # it was only cut short, so nothing is lost
+                self.taken.imported.add(identity)
                 return
-            if at.exists() and (job.in_place or not Path(old.path).is_absolute()):
+            same_file = (old.sha256, old.tile) in {(file.sha256, file.tile) for file in (source, found)}
+            if not same_file and old.path == source.path:
+                raise _Edited(
+                    "it has changed since it was catalogued in place; put the original back, or run "
+                    "`turnrig repair` and import it again"
+                )
+            if not same_file and not _shows(at, old.tile, decode(io.BytesIO(data)) if pixels is None else pixels):
+                raise _Different(f"a different image has these labels: {old.path}")
+            if at.exists() and (job.in_place or copied):
                 self.taken.already_there.add(identity)
                 return
         if not job.in_place:
@@ -140,14 +159,19 @@ class _Intake:
             plain = re.sub(r"[^a-z0-9]+", "_", Path(name).stem.lower())[:40]
             tag = f"-{plain}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
         suffix = Path(name).suffix[1:] if name else found.path.rpartition(".")[2]
-        path = job.key.path(tag, suffix.lower().replace("jpeg", "jpg"), crop=role == "crop")
+        path = job.key.path(
+            tag, "jpg" if f".{suffix.lower()}" in JPEG_SUFFIXES else suffix.lower(), crop=role == "crop"
+        )
         target = job.root / path
         if not target.exists():
-            self.drafts[target] = job.root / SPOOL / uuid.uuid4().hex
-            job.files.write(self.drafts[target], data)
+            self._draft(target, data)
         elif target.read_bytes() != data:  # an equal one is from a run that was cut short
             raise _Different(f"a file that the store does not list lies at {path}; `turnrig repair` sets it aside")
         return ImportedFile(path=path, sha256=found.sha256, bytes=found.bytes)
+
+    def _draft(self, target: Path, data: bytes) -> None:
+        self.drafts[target] = self._job.root / SPOOL / uuid.uuid4().hex
+        self._job.files.write(self.drafts[target], data)
 
 
 def _require_whole(data: bytes) -> None:

@@ -1,6 +1,8 @@
 """A source's names and their labels, in a temporary database, so that memory does not grow with the source."""
 
 import sqlite3
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -35,15 +37,20 @@ class Inventory:
         rows = ((path, file, path.rpartition("/")[2] in MARKERS) for path, file in files)
         self._database.executemany("INSERT INTO file VALUES (?, ?, ?)", rows)
 
-    def markers(self) -> Iterator[Path]:
-        return (Path(file) for (file,) in self._database.execute("SELECT file FROM file WHERE marker"))
+    def markers(self) -> Iterator[tuple[str, Path]]:
+        return ((path, Path(file)) for path, file in self._database.execute("SELECT path, file FROM file WHERE marker"))
 
     def paths(self) -> Iterator[str]:
         return (path for (path,) in self._database.execute("SELECT path FROM file WHERE NOT marker"))
 
     def label(self, layout: Layout, skip: OnSkip) -> int:
         """Returns how many names fit."""
-        category_of = lru_cache(lambda text: folder_name("category", text))
+        spellings: dict[str, set[str]] = defaultdict(set)
+
+        @lru_cache
+        def category_of(text: str) -> str:
+            spellings[name := folder_name("category", text)].add(unicodedata.normalize("NFC", text))
+            return name
 
         def labelled() -> Iterator[tuple[object, ...]]:
             for path, file in self._database.execute("SELECT path, file FROM file WHERE NOT marker"):
@@ -51,14 +58,24 @@ class Inventory:
                     if labels := layout.read(path):
                         yield category_of(labels.category), *labels[1:], path, file
                     else:
-                        skip(Skip(path, f"its name does not fit {layout.name}"))
+                        skip(Skip(path, f"its name does not fit {layout.name}", refused=layout.strict))
                 except Unwanted as reason:
                     skip(Skip(path, str(reason)))
                 except InputError as error:
                     skip(Skip(path, str(error), refused=True))
 
         marks = ", ".join("?" * (len(Labels._fields) + 2))
-        return self._database.executemany(f"INSERT INTO entry VALUES ({marks})", labelled()).rowcount
+        count = self._database.executemany(f"INSERT INTO entry VALUES ({marks})", labelled()).rowcount
+        if clashes := [
+            f"{' and '.join(map(repr, sorted(texts)))} would be one category, {name}. Rename one of them."
+            for name, texts in spellings.items()
+            if len(texts) > 1
+        ]:
+            raise InputError(*clashes)
+        return count
+
+    def categories(self) -> list[str]:
+        return [name for (name,) in self._database.execute("SELECT DISTINCT category FROM entry ORDER BY 1")]
 
     def widened(self, axes: Axes) -> Axes:
         """With the degrees that the names state, after those that it has."""

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from ingest.axes import Axes
 from ingest.errors import InputError
+from ingest.importing.source import JPEG_SUFFIXES
 from ingest.names import clean_name
 from ingest.reserved import ILAB_AXES, ILAB_INSTANCES
 
@@ -20,6 +21,7 @@ _ILAB = re.compile(
 _COIL = re.compile(r"obj(\d{1,4})__(\d{1,3})\.\w+", _FLAGS)
 _ETH = re.compile(r"([a-z]+)(\d{1,4})-(\d{3})-(\d{3})(-map)?\.\w+", _FLAGS)
 _ILAB_2M_FOLDER = re.compile(r"(^|/)(ilab-?2m|(train|val|test)_img)[/.]", _FLAGS)
+_NUMBERED_OBJECT = re.compile(r"-i\d{4}(-[vbcrlf]\d+)+[-.]", _FLAGS)  # as turnrig names what lacks some factors
 _COIL_STEP_DEG = 5
 _COIL_AXES = Axes(angles_deg=tuple(range(0, 360, _COIL_STEP_DEG)))
 
@@ -48,12 +50,13 @@ class Layout:
     name: str
     read: Callable[[str], Labels | None]  # takes a path within the source; None if it does not fit
     axes: Axes = field(default_factory=Axes)
+    strict: bool = False  # every image in the source belongs to it, so a name that does not fit is a loss
 
 
 def folder_name(kind: str, text: str) -> str:
     """Someone else's name for a category or a dataset, as near as a store's names allow."""
     plain = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    return clean_name(kind, re.sub(r"[ .,'()&+]+", "_", plain).strip("_"))
+    return clean_name(kind, re.sub(r"[ .,'()&+]+", "_", plain.replace("+", " plus ")).strip("_"))
 
 
 def _file(path: str) -> str:
@@ -63,7 +66,7 @@ def _file(path: str) -> str:
 def _ilab(path: str) -> Labels | None:
     if not (match := _ILAB.fullmatch(_file(path))):
         return None
-    series = match[1], int(match[2]), int(match[3])
+    series = match[1].lower(), int(match[2]), int(match[3])
     if match[4] is None:
         return Labels(*series, role="mosaic")
     camera, rotation, light, focus = map(int, match.group(4, 5, 6, 7))
@@ -93,7 +96,7 @@ def _eth80(path: str) -> Labels | None:
         return None
     if match[5]:
         raise Unwanted("it is a mask")
-    return Labels(match[1], int(match[2]), angle=int(match[4]) % 360, elevation=90 - int(match[3]))
+    return Labels(match[1].lower(), int(match[2]), angle=int(match[4]) % 360, elevation=90 - int(match[3]))
 
 
 def _folders(path: str) -> Labels | None:
@@ -114,9 +117,15 @@ LAYOUTS = {
 }
 
 
-def recognise(source_name: str, paths: Iterable[str], *, ours: bool) -> Layout:
-    """The one layout that the names can mean. `ours` says that turnrig wrote them."""
-    votes = Counter(_vote(source_name, path, ours) for path in paths)
+def recognise(source_name: str, paths: Iterable[str]) -> Layout:
+    """The one layout that the names can mean."""
+    votes = Counter(_vote(source_name, path) for path in paths)
+    if "resaved 2m" in votes:
+        raise InputError(
+            f"The numbers or folders in {source_name} are those of iLab-2M, but its files are not. With --layout "
+            f"ilab-2m, instance {ILAB_INSTANCES + 2} is a copy of object 2; with --layout ilab it is another object. "
+            "Give one of them."
+        )
     plain = votes.pop("folders", 0), votes.pop("other", 0)
     if not votes and not plain[1]:
         return LAYOUTS["folders"]
@@ -138,15 +147,21 @@ def recognise(source_name: str, paths: Iterable[str], *, ours: bool) -> Layout:
     )
 
 
-def _vote(source_name: str, path: str, ours: bool) -> str:
+def like_ilab_2m(source_name: str, path: str) -> bool:
+    if not (labels := _ilab(path)) or labels.role == "mosaic":
+        return False
+    return (labels.instance or 0) > ILAB_INSTANCES or bool(_ILAB_2M_FOLDER.search(f"{source_name}/{path}"))
+
+
+def _vote(source_name: str, path: str) -> str:
     if labels := _ilab(path):
-        if ours or labels.role != "frame" or not path.lower().endswith((".jpg", ".jpeg")):
-            return "ilab"
-        augmented = (labels.instance or 0) > ILAB_INSTANCES
-        return "ilab-2m" if augmented or _ILAB_2M_FOLDER.search(f"{source_name}/{path}") else "ilab or 2m"
+        as_released = labels.role == "frame" and path.lower().endswith(JPEG_SUFFIXES)
+        if like_ilab_2m(source_name, path):
+            return "ilab-2m" if as_released else "resaved 2m"
+        return "ilab or 2m" if as_released else "ilab"
     if match := _COIL.fullmatch(_file(path)):
         number = int(match[2])
         return "coil20" if number % _COIL_STEP_DEG else "coil100" if number >= len(_COIL_AXES.angles_deg) else "coil"
     if _ETH.fullmatch(_file(path)):
         return "eth80"
-    return "folders" if path.count("/") == 1 else "other"
+    return "folders" if path.count("/") == 1 and not _NUMBERED_OBJECT.search(path) else "other"

@@ -11,8 +11,11 @@ from typing import NamedTuple
 
 from ingest.errors import InputError
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm", ".bmp", ".tif", ".tiff", ".webp")
-MARKERS = ("turnrig.json", "manifest.json")  # see ingest.importing.provenance
+JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif")
+IMAGE_SUFFIXES = (".png", *JPEG_SUFFIXES, ".ppm", ".pgm", ".pnm", ".bmp", ".tif", ".tiff", ".webp")
+_UNREAD_SUFFIXES = (".gif", ".avif", ".heic", ".heif", ".jxl", ".jp2", ".tga", ".exr", ".dng", ".cr2", ".nef", ".arw")
+# What tells that turnrig wrote a source: see ingest.importing.provenance.
+MARKERS = ("turnrig.json", "store.json", "manifest.json", "metadata.jsonl", "metadata.parquet")
 MOST_BYTES = 1 << 30
 NO_TEXT = re.compile("[\x00-\x1f\ud800-\udfff]")  # control characters, and bytes that were no UTF-8
 _LITTER = (".DS_Store", "__MACOSX", "Thumbs.db", ".turnrig")
@@ -36,6 +39,9 @@ def _wanted(path: str, skip: OnSkip) -> bool:
         skip(Skip(ascii(path)[1:-1], "its name is not plain Unicode text", refused=True))
     elif path.lower().endswith(IMAGE_SUFFIXES) or path.rpartition("/")[2] in MARKERS:
         return True
+    elif path.lower().endswith(_UNREAD_SUFFIXES):
+        kind = path.rpartition(".")[2].upper()
+        skip(Skip(path, f"turnrig does not read {kind} images; convert it to PNG", refused=True))
     else:
         skip(Skip(path, "it is no image file"))
     return False
@@ -79,6 +85,8 @@ def archive_files(source: Path, spool: Path, skip: OnSkip) -> Iterator[tuple[str
                     continue
                 if name.is_absolute() or ".." in name.parts:
                     skip(Skip(ascii(member.name)[1:-1], "its path leads outside the archive", refused=True))
+                elif any(part.startswith(".") for part in name.parts):
+                    skip(Skip(ascii(member.name)[1:-1], "it is hidden"))
                 elif not member.isfile():
                     skip(Skip(ascii(member.name)[1:-1], "it is no plain file", refused=True))
                 elif member.size > MOST_BYTES:
@@ -92,5 +100,7 @@ def archive_files(source: Path, spool: Path, skip: OnSkip) -> Iterator[tuple[str
     except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError) as error:
         if isinstance(error, OSError) and error.errno:
             raise
+        if source.suffix.lower() == ".zip":
+            raise InputError(f"{source} is no tar archive. Unpack it, and import the folder.") from error
         cause = str(error).partition("\n")[0].rstrip(":")
         raise InputError(f"{source} is no folder, and no whole tar archive ({cause}). Nothing was imported.") from error

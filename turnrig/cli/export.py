@@ -40,6 +40,9 @@ def export(
     split_seed: Annotated[int, Option(metavar="K", help="Another seed deals the objects anew.")] = 0,
     sample: Annotated[int | None, Option(metavar="N", help="Draw this many at random.")] = None,
     seed: SeedOption = 0,
+    by: Annotated[
+        str | None, Option(metavar="FACTORS", help="Sample equally from each combination, as in category,camera.")
+    ] = None,
     shard_size: Annotated[int, Option(metavar="N", help="Images in a tar or parquet file.")] = 1000,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
@@ -64,6 +67,7 @@ def export(
             split=split,
             sample=sample,
             seed=seed,
+            by=() if by is None else by,
             shard_size=shard_size,
             scheduler=scheduler,
             on_progress=progress.show,

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ingest.importing.source import Skip
     from ingest.merging.numbers import Same
 
+_MOST_CATEGORIES = 20
+
 
 class OriginChoice(StrEnum):
     physical = "physical"
@@ -69,6 +71,10 @@ def import_(
         f"Already there: {done.already_there:,}. Skipped files: {done.skipped:,}"
     )
     text += f", of which {done.refused:,} could not be taken; see above." if done.refused else "."
+    more = len(done.categories) - _MOST_CATEGORIES
+    text += f"\nCategories: {', '.join(done.categories[:_MOST_CATEGORIES])}{f' and {more:,} more' if more > 0 else ''}."
+    if done.warning:
+        print(f"Warning: {done.warning}", file=sys.stderr)
     report(as_json, asdict(done) | {"skipped_files": listed}, text)
     raise Exit(1 if done.refused else 0)
 

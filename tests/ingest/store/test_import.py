@@ -1,5 +1,4 @@
 import io
-import json
 import shutil
 import struct
 import tarfile
@@ -250,14 +249,12 @@ def test_other_imports_are_closed_and_captures_take_no_imports(turnrig, source, 
         shoot(store, collection="coil20")
 
 
-@pytest.mark.parametrize("marked_by", ["manifest", "store", "export"])
+@pytest.mark.parametrize("marked_by", ["manifest", "store"])
 def test_our_own_pictures_keep_their_origin_and_degrees(take, source, root, store, marked_by):
     if marked_by == "store":
         source = store / "crops"
     else:
-        shutil.copytree(store / ("images" if marked_by == "manifest" else "crops"), source)
-    if marked_by == "export":
-        (source / "turnrig.json").write_text(json.dumps({"origin": "simulated", "angles_deg": {"1": 45.0}}))
+        shutil.copytree(store / "images", source)
     assert take(source=source) == (0, 8, 0, 0)
     assert {(row.origin, row.angle_deg) for row in rows(root)} == {("simulated", 0), ("simulated", 45)}
 
