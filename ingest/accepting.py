@@ -2,8 +2,9 @@
 
 import hashlib
 from pathlib import Path
+from typing import NamedTuple
 
-from ingest.claim import claimed
+from ingest.claim import claimed, enrol
 from ingest.commit import GridFolders
 from ingest.errors import InputError
 from ingest.names import GridKey
@@ -12,16 +13,30 @@ from ingest.store import Store
 from ingest.verdicts import CHECKS
 
 
-def accept(store: Store, key: GridKey) -> tuple[int, Manifest]:
-    """Fill missing cells from the newest batches in aside/. Returns how many images were accepted, and the grid."""
+class Accepted(NamedTuple):
+    images: int
+    manifest: Manifest
+    reasons: dict[str, str]  # why each batch that was used had been set aside, by its folder in the store
+
+
+def accept(store: Store, key: GridKey) -> Accepted:
+    """Fill missing cells from the newest batches in aside/."""
     with claimed(store, key):
         folders, manifest, batches = _grid_in_progress(store, key)
         store.files.make_folders(folders.pending)
         missing, taken, used = manifest.missing, list[ImageRecord](), list[Path]()
+        reasons = {}
+        # A camera that has passed since then was mended, so the alarm was no false one.
+        passed_ms = {
+            i.cell.camera: i.time_ms
+            for i in sorted(manifest.images, key=lambda image: image.time_ms)
+            if "accepted" not in i.doubts.values()
+        }
         for folder, batch in batches:
-            images = [
-                image for image in batch.images if image.cell in missing and _stage(folders, folder, batch, image)
-            ]
+            wanted = (i for i in batch.images if i.cell in missing and i.time_ms > passed_ms.get(i.cell.camera, 0))
+            images = [image for image in wanted if _stage(folders, folder, batch, image)]
+            if images:
+                reasons[folder.relative_to(store.root).as_posix()] = batch.reason or ""
             missing -= {image.cell for image in images}
             angles = {image.cell[:2] for image in images}
             # A check that it failed is marked as accepted already. Those left unmade count as accepted too.
@@ -37,19 +52,21 @@ def accept(store: Store, key: GridKey) -> tuple[int, Manifest]:
                 if not (known := store.looks_path(manifest.uuid, float(looks.stem))).exists():
                     store.files.replace(known, looks.read_bytes())
         if not taken and (missing or manifest.closed):
-            raise InputError(f"There is nothing to accept for {key}: no rejected picture fits a missing cell.")
+            raise InputError(f"There is nothing to accept for {key}: no recently rejected picture fits a missing cell.")
         count = len(taken)
         if not missing:  # no capture will come to look at the scene once more
             count += sum("unverified" in (i.doubts.get("aim"), i.doubts.get("object")) for i in manifest.images)
             cameras = {cell.camera for cell in manifest.planned}
             manifest = manifest.resolved(cameras, ("aim", "object"), "accepted")
         manifest = manifest.replace(images=(*manifest.images, *taken), closed=not missing)
+        if taken:
+            enrol(store, manifest)
         folders.commit(manifest, taken)
         if folders.redo and manifest.complete:
             folders.swap_in()
         for path in used:
             store.files.remove(path)
-        return count, manifest
+        return Accepted(count, manifest, reasons)
 
 
 def _grid_in_progress(store: Store, key: GridKey) -> tuple[GridFolders, Manifest, list[tuple[Path, Manifest]]]:

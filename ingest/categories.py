@@ -49,13 +49,19 @@ def add_category(store: Store, name: str, suits: Iterable[str] = ()) -> Category
     return record
 
 
+def look_alikes(name: str, known: Collection[str]) -> list[str]:
+    """The known categories that an unknown name may be a slip for."""
+    if name in known:
+        return []
+    return get_close_matches(name, known, 1, 0.75) or [other for other in known if name.startswith(other)]
+
+
 def checked_category(text: str, known: Collection[str], *, allow_new: bool) -> str:
     """A name close to a known one is taken for a slip, which would split one category in two."""
     name = clean_name("category", text)
     if name in known:
         return name
-    like = get_close_matches(name, known, 1, 0.75) or [other for other in known if name.startswith(other)]
-    if like:
+    if like := look_alikes(name, known):
         raise InputError(
             f"There is no category {name!r}. Did you mean {like[0]}? If not, run `turnrig category add {name}` first."
         )

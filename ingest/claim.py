@@ -4,16 +4,15 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from typing import Any
 
 from ingest.axes import Axes
 from ingest.commit import GridFolders
 from ingest.encoding import DEFAULT_CROP_SIDE
-from ingest.errors import TurnrigError
+from ingest.errors import InputError, TurnrigError
 from ingest.instances import finish_adding, next_number, refuse_retired
 from ingest.names import GridKey
 from ingest.recent import recent_grids, set_recent_grids
-from ingest.records import CollectionRecord, InstanceRecord
+from ingest.records import CollectionRecord, InstanceRecord, Manifest
 from ingest.relabel_steps import being_relabelled, finish_relabels
 from ingest.reserved import require_capturable
 from ingest.store import Busy, Store
@@ -49,6 +48,15 @@ def claimed(store: Store, key: GridKey, *, new: bool = False) -> Iterator[GridKe
                 folders.settle()
             raise
         folders.settle()
+        _confirm_number(store, key)
+
+
+def _confirm_number(store: Store, key: GridKey) -> None:
+    """A toy that has been finished once is never continued by `new`, whatever later befalls its grid."""
+    if (record := store.instance(key)) and record.numbered_for is not None and _established(store, key):
+        with store.lock():
+            record = (store.instance(key) or record).model_copy(update={"numbered_for": None})
+            store.write(store.instance_path(key.collection, key.category, key.instance), record)
 
 
 def _lock_new(store: Store, key: GridKey, stack: ExitStack) -> GridKey:
@@ -83,30 +91,35 @@ def axes_with(store: Store, collection: str, axes: Axes) -> Axes:
     return record.axes.extended(axes) if record else axes
 
 
-def enrol(
-    store: Store, key: GridKey, axes: Axes, plan: dict[str, Any], crop_side: float | None = None
-) -> tuple[Axes, float]:
-    """Put the plan and the instance on record. Returns the collection's axes and the instance's crop side, which is
-    `crop_side` only at its first grid."""
+def note_placed(store: Store, key: GridKey, crop_side: float | None = None) -> float:
+    """Put the instance on record. Returns its crop side, which is `crop_side` only at its first grid."""
     require_shootable(store, key)
     with store.lock():
         finish_adding(store)
         set_recent_grids(store, key.collection, [key, *recent_grids(store, key.collection)])
-        known = store.collection(key.collection)
-        axes = axes_with(store, key.collection, axes)
-        # A plan that holds all of the collection's replaces it, so that a trial run does not set the default.
-        keep = known and not all(item in plan[name] for name in _LISTS for item in known.plan.get(name, ()))
-        widened = known and any(len(plan[name]) > len(known.plan.get(name, ())) for name in _LISTS)
-        record = (known or CollectionRecord(name=key.collection, axes=axes, plan=plan)).model_copy(
-            update={"axes": axes, "plan": known.plan if known and (keep or known.layout or not widened) else plan}
-        )
-        if record != known:
-            store.write(store.collection_path(key.collection), record)
         instance = store.instance(key) or InstanceRecord(category=key.category, number=key.instance)
         if instance.crop_side is None:
             instance = instance.model_copy(update={"crop_side": crop_side or DEFAULT_CROP_SIDE})
             store.write(store.instance_path(key.collection, key.category, key.instance), instance)
-    return axes, instance.crop_side or DEFAULT_CROP_SIDE
+    return instance.crop_side or DEFAULT_CROP_SIDE
+
+
+def enrol(store: Store, manifest: Manifest) -> None:
+    """Put a grid's axes and plan on record. This waits for its first image, so a plan that stores none binds none."""
+    name, plan = manifest.key.collection, manifest.settings["plan"]
+    with store.lock():
+        known = store.collection(name)
+        axes = axes_with(store, name, manifest.axes)
+        if any(held[: len(own)] != own for (_, held), (_, own) in zip(axes, manifest.axes, strict=True)):
+            raise InputError(f"The collection {name} has meanwhile been given other axes. Run the capture again.")
+        # A plan that holds all of the collection's replaces it, so that a trial run does not set the default.
+        keep = known and not all(item in plan[axis] for axis in _LISTS for item in known.plan.get(axis, ()))
+        widened = known and any(len(plan[axis]) > len(known.plan.get(axis, ())) for axis in _LISTS)
+        record = (known or CollectionRecord(name=name, axes=axes, plan=plan)).model_copy(
+            update={"axes": axes, "plan": known.plan if known and (keep or known.layout or not widened) else plan}
+        )
+        if record != known:
+            store.write(store.collection_path(name), record)
 
 
 _LISTS = ("angles_deg", "cameras", "lights", "focus_steps")

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
+from ingest.claim import enrol
 from ingest.commit import GridFolders
 from ingest.encoding import encode_crop, encode_png
 from ingest.names import Cell
@@ -18,9 +19,12 @@ Looks = tuple[float, bytes]  # an angle, and the small pictures that the checks 
 class GridWriter:
     """The caller holds the grid's lock, and settles its folders afterwards."""
 
-    def __init__(self, folders: GridFolders, manifest: Manifest) -> None:
+    def __init__(self, folders: GridFolders, manifest: Manifest, before: Manifest | None) -> None:
+        """`before` is the grid as it stands, which a larger plan extends only once it adds an image."""
         self.folders = folders
         self.manifest = manifest  # with every batch handed over so far
+        self._before = before
+        self._enrolled = False
         self._store = folders.store
         self._committer = ThreadPoolExecutor(1, thread_name_prefix="turnrig-commit")
         self._last: Future[None] | None = None
@@ -48,7 +52,11 @@ class GridWriter:
 
     def commit(self, manifest: Manifest, new: Sequence[ImageRecord] = (), looks: Looks | None = None) -> None:
         """Make staged images final, and `manifest` with them. Returns before the disk has them."""
-        manifest = self.manifest = manifest.replace(images=(*manifest.images, *new))
+        if new and not self._enrolled:
+            enrol(self._store, manifest)
+            self._enrolled = True
+        self.manifest = manifest.replace(images=(*manifest.images, *new))
+        manifest = self._binding()
 
         def work() -> None:
             if looks:
@@ -77,7 +85,13 @@ class GridWriter:
 
     def withdraw(self, cells: Collection[Cell], reason: str) -> None:
         self.flush()
-        self.manifest = self.folders.withdraw(self.manifest, cells, reason)
+        kept = self.folders.withdraw(self._binding(), cells, reason)
+        self.manifest = self.manifest.replace(images=kept.images, findings=kept.findings)
+
+    def _binding(self) -> Manifest:
+        if self._enrolled or not (before := self._before):
+            return self.manifest
+        return self.manifest.replace(axes=before.axes, planned=before.planned, settings=before.settings)
 
     def flush(self) -> None:
         if self._last:

@@ -4,15 +4,16 @@ import time
 import uuid
 from dataclasses import dataclass, field
 
+from ingest.axes import Axes
 from ingest.calibration import calibration_path, keep_calibration
-from ingest.claim import axes_with, bytes_needed, claimed, enrol, require_room
+from ingest.claim import axes_with, bytes_needed, claimed, note_placed, require_room
 from ingest.commit import GridFolders, settle_all
 from ingest.encoding import window_about
 from ingest.errors import InputError, Problems, TurnrigError
 from ingest.names import GridKey
 from ingest.pool import BoundedPool
 from ingest.records import Manifest, Suffix
-from ingest.store import Store
+from ingest.store import RecordDamaged, Store
 from ingest.verdicts import CHECKS, Check
 from ingest.writer import GridWriter
 from rig.calibration.required import uncalibrated
@@ -161,6 +162,8 @@ class _Job:
     def _fill(self, folders: GridFolders) -> None:
         request, result = self._request, self._result
         known = folders.manifest()
+        if known and not known.images:  # only its scene is on record, and any plan may follow
+            known = known.replace(axes=Axes(), planned=())
         shot_with = (request.plan.size, request.suffix, self._calibration)
         if folders.redo and known and (known.size, known.suffix, known.calibration) != shot_with:
             folders.abandon_redo()
@@ -168,12 +171,13 @@ class _Job:
         _check_fits(known, request)
         cells = set(request.plan.cells(axes_with(self._store, self._key.collection, request.plan.axes)))
         self._count(known)
+        _check_files(folders, known)
         if result.present < len(cells) or not (known and known.closed):
             self._check_calibration(known)
             require_room(self._store, bytes_needed(len(cells) - result.present, request.plan.size, request.suffix))
             key = self._key
             self._rig.bench.operator.ask(Place(key.category, key.instance, key.background, again=known is not None))
-            self._shoot(folders, self._manifest(known))
+            self._shoot(folders, known)
         if folders.redo:
             folders.swap_in()
         result.complete = True
@@ -189,8 +193,8 @@ class _Job:
                 f"rig now has {self._calibration or 'none'}. {back}; or shoot the grid from its start with --redo."
             )
 
-    def _shoot(self, folders: GridFolders, manifest: Manifest) -> None:
-        writer, pool = GridWriter(folders, manifest), BoundedPool()
+    def _shoot(self, folders: GridFolders, known: Manifest | None) -> None:
+        writer, pool = GridWriter(folders, self._manifest(known), known), BoundedPool()
         waived = self._request.waive | self._rig.settings.checks.waive
         run = GridRun(self._rig, self._request.plan, writer, pool, waived, self._listen, self._request.vet)
         before = self._result.present
@@ -226,7 +230,8 @@ class _Job:
         plan_record = plan.model_dump(mode="json")
         if rig.calibration:
             keep_calibration(self._store, rig.calibration)
-        axes, side = enrol(self._store, self._key, plan.axes, plan_record, self._crop_side())
+        axes = axes_with(self._store, self._key.collection, plan.axes)
+        side = note_placed(self._store, self._key, self._crop_side())
         windows = {n: window_about(rig.settings.cameras[n].crop_centre, side, plan.size) for n in plan.cameras}
         cameras = {str(n): rig.camera(n).settings for n in plan.cameras}
         settings = {"plan": plan_record, "timing": rig.settings.timing.model_dump(), "cameras": cameras}
@@ -251,6 +256,13 @@ class _Job:
             settings=settings,
             planned=tuple(plan.cells(axes)),
         )
+
+
+def _check_files(folders: GridFolders, known: Manifest | None) -> None:
+    if known and (
+        gone := [path for i in known.images for path, _ in known.files(i) if not (folders.root / path).exists()]
+    ):
+        raise RecordDamaged(f"{len(gone)} files of this grid are gone, such as {gone[0]}. Run `turnrig repair`.")
 
 
 def _check_settings(known: Manifest, cameras: dict[str, dict[str, object]]) -> None:

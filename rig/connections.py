@@ -106,8 +106,8 @@ class Rig:
         if number not in self.cameras:
             if not 0 <= number < len(self.settings.cameras):
                 raise InputError(
-                    f"The rig file has {len(self.settings.cameras)} [[cameras]], counted from 0, and so not all of "
-                    "those asked for. Add them, or list fewer under `cameras` in a plan."
+                    f"The rig file has {len(self.settings.cameras)} [[cameras]], counted from 0, and more are asked "
+                    "for. A plan file takes cameras 0 to 10 unless it lists `cameras`, and `quick` takes 0, 5 and 10."
                 )
             video = open_video(self.bench, number, self.settings.cameras[number])
             self.cameras[number] = Webcam(video, self.clock, number, self.settings, self.plan)

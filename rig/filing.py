@@ -23,6 +23,7 @@ class Filing:
         self._watch = watch
         self._overhead = overhead
         self._vet = vet
+        self._most = len(writer.manifest.images)
 
     def reject(self, sweep: Sweep, results: dict[int, Results], good: Collection[int], found: list[Trouble]) -> None:
         """Everything that did not come whole from a `good` camera."""
@@ -36,7 +37,7 @@ class Filing:
             self.set_aside += len(images)
 
     def commit(self, sweep: Sweep, results: dict[int, Results], good: Collection[int]) -> bool:
-        """Whether the grid has got any further by it."""
+        """Whether the grid is now further than it has ever been. Images that replace withdrawn ones are no gain."""
         writer, angle_deg = self._writer, sweep.angle_deg
         images = [_with_doubts(image, results) for image in sweep.images if image.cell.camera in good]
         known = len(self._watch.reference(angle_deg).thumbs)
@@ -44,11 +45,15 @@ class Filing:
         seen = self._watch.remember(angle_deg, self._seen(sweep, good))
         if first and self._vet:
             self._vet(writer.manifest.key, seen)
-        manifest = writer.manifest.with_findings(_findings(images, results)).replace(closed=False)
+        manifest = writer.manifest.with_findings(_findings(images, results)).replace(
+            closed=writer.manifest.closed and not images
+        )
         writer.commit(manifest, images, (angle_deg, seen.to_bytes()))
         if first:
             writer.flush()  # once the table has left, a later run can find home only by these pictures
-        return bool(images) or len(seen.thumbs) > known
+        further = len(writer.manifest.images) > self._most or (angle_deg == HOME_DEG and len(seen.thumbs) > known)
+        self._most = max(self._most, len(writer.manifest.images))
+        return further
 
     def withdraw(self, cells: set[Cell], reason: str) -> None:
         if cells:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from ingest.verdicts import Check
 from rig.connections import Rig
+from rig.devices import Camera
 from rig.plan import Plan
 from rig.shooter import Shooter, Shot
 
 Lights = Sequence[frozenset[int]]
-_LEAD_IN_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -27,19 +27,37 @@ class Recipe:
         order = list(self.focus_steps)
         if lens.get(group[0]) == order[-1]:
             order.reverse()
-        if self.prove_lens and any(lens.get(number) != order[0] for number in group):
-            # Only a lens that is seen to move is known to arrive, so it starts from somewhere else.
-            others = [*order, order[0] + _LEAD_IN_STEPS, order[0] - _LEAD_IN_STEPS]
-            cameras = [shooter.rig.cameras[number] for number in group if shooter.rig.cameras[number].can_focus(0)]
-            for steps in others:
-                if steps != order[0] and cameras and all(camera.can_focus(steps) for camera in cameras):
-                    yield Shot(self.lights[0], steps, lead_in=True)
-                    break
         if shooter.rig.manual_lamps:  # then a switch is the slowest change
             passes = ((lamps, order[:: -1 if n % 2 else 1]) for n, lamps in enumerate(self.lights))
-            yield from (Shot(lamps, steps) for lamps, way in passes for steps in way)
+            shots = [Shot(lamps, steps) for lamps, way in passes for steps in way]
         else:
-            yield from (Shot(lamps, steps) for steps in order for lamps in self.lights)
+            shots = [Shot(lamps, steps) for steps in order for lamps in self.lights]
+        cameras = (shooter.rig.cameras[number] for number in group) if self.prove_lens else ()
+        lenses = [camera for camera in cameras if camera.can_focus(0)]
+        before = order[0] if all(lens.get(number) == order[0] for number in group) else None
+        for shot in shots:
+            # Only a lens that is seen to move is known to arrive. So it starts from somewhere else, and goes by way of
+            # somewhere else between two values that blur alike.
+            steps = shot.focus_steps
+            if lenses and (before is None or (before != steps and _blur_apart(before, steps) < 2)):
+                ends = [steps] if before is None else [before, steps]
+                if (detour := _detour(ends, lenses)) is not None:
+                    yield Shot(shot.lamps, detour, lead_in=True)
+            yield shot
+            before = steps
+
+
+def _blur_apart(first: int, second: int) -> int:
+    """Step 0 is the sharpest, and blur grows alike on both sides of it."""
+    return abs(abs(first) - abs(second))
+
+
+def _detour(ends: Sequence[int], lenses: Sequence[Camera]) -> int | None:
+    """The mildest focus that is plainly another than each of `ends`."""
+    reached = [steps for steps in range(-4, 5) if steps not in ends and all(lens.can_focus(steps) for lens in lenses)]
+    return max(
+        reached, key=lambda steps: (min(3, *(_blur_apart(steps, end) for end in ends)), -abs(steps)), default=None
+    )
 
 
 def overhead_camera(rig: Rig, waived: Collection[Check]) -> int | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 
+from ingest.categories import categories, look_alikes
 from ingest.claim import require_shootable
 from ingest.errors import Problems
 from ingest.filters import choose
@@ -53,6 +54,8 @@ def capture(
         waive=waive,
     )
     with grid as (opened, target, request), one_opencv_thread():
+        if like := look_alikes(request.key.category, categories(target)):
+            logging.getLogger(__name__).warning("%s is a new category. Did you mean %s?", request.key.category, like[0])
         return _watched(opened, target, request, on_event, terminal)
 
 

@@ -31,10 +31,10 @@ class Terminal:
 
     def decide(self, question: Restart) -> bool:
         text = (
-            f"The table does not show the scene of the unfinished grid of {question.key}. {question.why}\n"
+            f"The table is not known to show the scene of the stored images of {question.key}. {question.why}\n"
             "Shoot that grid again from its start? Its images stay until the new grid is whole. [y/N]"
         )
-        remedy = "Add --redo to do that. If this is another object, give it its own --instance number."
+        remedy = "If this is another object, give it its own --instance number. If it is the same, add --redo."
         return self.input(text, remedy).strip().lower() in ("y", "yes")
 
     def input(self, text: str, remedy: str) -> str:

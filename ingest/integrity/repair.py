@@ -162,9 +162,9 @@ class _Repair:
         self._set_aside(fault.path for fault in faults if fault.kind == "unknown")
         if manifest is None:
             self._set_aside(bad)
-            self._done.beyond_repair += bool(bad) or any(
-                survey.key and Path(fault.path).name.startswith(survey.key.stem) for fault in faults
-            )
+            # With the catalog lost too, nothing shows that the manifest never existed.
+            unfinished = survey.cut_short and not self._done.catalog_rebuilt
+            self._done.beyond_repair += bool(bad) or (survey.unlisted_images and not unfinished)
         elif isinstance(manifest, Manifest):
             with self._store.lock_grid(manifest.key):
                 self._mend_grid(manifest, bad)

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from ingest.executor import Workers
 from ingest.integrity.restoring import UNKNOWN_HASH, agrees, restored
 from ingest.names import SeriesKey
 from ingest.records import ImportManifest, Manifest
+from ingest.reserved import is_imported
 from ingest.store import IMPORTS, RecordDamaged, Store
 from ingest.walking import contents, entries, files_under, on_disk
 
@@ -46,6 +48,13 @@ class Survey:
     faults: list[Fault] = field(default_factory=list)
     offline: int = 0  # images on a disk that is not mounted
     busy: bool = False  # a writer was at work on it, so nothing can be said
+    cut_short: bool = False  # an import or a merge stopped before it had listed or indexed these files
+
+    @property
+    def unlisted_images(self) -> bool:
+        """Whether some unknown file is named like an image of this series."""
+        names = (Path(fault.path).name for fault in self.faults if fault.kind == "unknown")
+        return any(self.key and name.startswith(self.key.stem) for name in names)
 
 
 def surveys(store: Store, workers: Workers, *, quick: bool, catalog: bool) -> Iterator[Survey]:
@@ -162,6 +171,12 @@ def _look_over(store: Store, root: Path, key: SeriesKey, survey: Survey, catalog
     listed = {own, *(file.path for file in expected)}
     for folder in (key.folder(), key.folder(crop=True)):
         survey.faults += [Fault("unknown", path) for path in files_under(root, folder) if path not in listed]
+    if isinstance(manifest, ImportManifest):
+        survey.cut_short = any(fault.kind == "unindexed" for fault in survey.faults)
+    elif catalog and manifest is None and survey.unlisted_images:
+        with suppress(RecordDamaged):
+            lost = any(fault.kind == "damaged" for fault in survey.faults)
+            survey.cut_short = not lost and is_imported(store.collection(key.collection), key)
     return expected
 
 

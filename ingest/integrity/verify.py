@@ -27,6 +27,7 @@ class Tally:
     unknown: int = 0
     incomplete: int = 0  # grids, like the next
     unindexed: int = 0  # the catalog and the manifest disagree
+    cut_short: int = 0  # series whose faults an import or a merge left when it was stopped
     offline: int = 0  # images; no fault
     busy: int = 0  # grids that a writer was at; no fault
 
@@ -41,6 +42,7 @@ class Tally:
         self.checked += len(survey.manifest.images) - survey.offline if survey.manifest else 0
         self.offline += survey.offline
         self.busy += survey.busy
+        self.cut_short += survey.cut_short
 
 
 def verify(store: Store, workers: Workers, on_fault: Callable[[Fault], None], *, quick: bool = False) -> Tally:

@@ -72,7 +72,7 @@ def check_turn(turn: Turn, planned_deg: float, tolerance_deg: float = TOLERANCE_
     error = wrapped(turn.angle_deg - planned_deg)
     fault = (
         f"{{camera}} sees the table at {turn.angle_deg:.1f} degrees, not {planned_deg:g}, so it slips. "
-        "Check its belt and motor current, and `steps_per_turn` and `reverse` in the rig file."
+        "Check its belt and motor current, and `steps_per_turn`, `reverse` and `overhead` in the rig file."
     )
     return judged("angle", error, fault if abs(error) > tolerance_deg else None)
 

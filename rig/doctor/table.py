@@ -42,7 +42,11 @@ def check_table(sweeper: Sweeper, home: Sweep, cameras: Collection[int], lights:
         report.add("ok", "turntable", "angle", f"It stops within {max(errors):.1f} degrees of where it is sent.")
     if audit.trouble:
         blind = overhead is None and audit.trouble.cause == "object"
-        _add(report, audit.trouble, " Or the table did not come back to its start: check its belt." * blind)
+        _add(
+            report,
+            audit.trouble,
+            " Or the table did not come back to its start: check its belt and `steps_per_turn`." * blind,
+        )
     elif audit.slipped:
         report.add("fault", "turntable", "repeat", "It slips: it did not come back to its start. Check its belt.")
     elif audit.same:

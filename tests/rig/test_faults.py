@@ -6,6 +6,8 @@ import pytest
 
 from benchmarks.campaign import KINDS, fired_trial, kinds_of
 from ingest.accepting import accept
+from ingest.executor import open_workers
+from ingest.integrity.repair import repair
 from ingest.names import GridKey
 from turnrig import CaptureStopped, InputError, Plan
 
@@ -119,8 +121,9 @@ def test_rejected_pictures_lie_aside_with_the_reason_and_can_be_accepted(sim_rig
     newest = sorted(bench.store.glob("aside/main.car-i0001-b0007/*-rejected"))[-1]
     assert "lens seems stuck" in json.loads((newest / "manifest.json").read_text())["reason"]
 
-    count, manifest = accept(bench.dataset.store, KEY)
+    count, manifest, reasons = accept(bench.dataset.store, KEY)
     assert (count, manifest.complete, bench.dataset.status().complete_grids) == (15, True, 1)
+    assert list(reasons) == [newest.relative_to(bench.store).as_posix()]
     accepted = list(bench.dataset.query(verdict="accepted", check="focus"))
     assert ({row[4:6] for row in accepted}, len(accepted)) == ({(0, 2)}, 15)
     assert bench.dataset.query(verdict="passed").count() == 120
@@ -156,3 +159,39 @@ def test_catalog_keeps_the_checks_figures(sim_rig):
         sql = "SELECT figure FROM figure WHERE \"check\" = 'angle' AND camera = 5 ORDER BY rotation"
         figures = connection.exec_driver_sql(sql).scalars().all()
     assert figures == pytest.approx([0, -1.2, -1.2], abs=0.3)
+
+
+def test_overhead_camera_that_looks_from_the_side_ends_the_capture(sim_rig):
+    bench = sim_rig(devices={"cameras": [{}, {"overhead": True}, {}]})
+    assert "`overhead`" in str(stopped(bench, plan=Plan(angles_deg=(0, 45, 90), cameras=(0, 1, 2), size=(320, 240))))
+    assert len(bench.retries) < 12
+
+
+@pytest.mark.parametrize("steps", [(-3, 3), (-1, 0, 1), (0, 1), (2, 3)], ids=str)
+def test_focus_values_that_blur_alike_raise_no_alarm_and_a_stuck_lens_still_does(sim_rig, steps):
+    plan = Plan(angles_deg=(0, 45), lights=((1, 2, 3, 4),), focus_steps=steps, size=(320, 240))
+    bench = sim_rig()
+    assert (bench.capture(plan=plan).unverified, bench.retries, bench.mislabelled()) == ([], [], [])
+    bench = sim_rig(faults=[{"kind": "focus_stuck", "device": 6, "at_s": 4.5}])
+    assert "camera 6" in str(stopped(bench, plan=plan, category="bus"))
+    assert bench.mislabelled() == []
+
+
+def test_rejects_from_a_fault_that_was_mended_are_not_accepted_later(sim_rig):
+    stopped(sim_rig(faults=[{"kind": "lamp_dead", "device": 2, "at_s": 12}]))
+    bench = sim_rig()
+    bench.capture()
+    next(bench.store.glob("images/*/*/*/*-c00-r01-l2-f1.png")).unlink()
+    assert "turnrig repair" in str(stopped(bench))
+    with open_workers() as workers:
+        repair(bench.dataset.store, workers, print)
+    with pytest.raises(InputError, match="nothing to accept"):
+        accept(bench.dataset.store, KEY)
+
+
+def test_plan_that_stored_nothing_binds_no_axis(sim_rig):
+    mistyped = Plan(angles_deg=(0, 54), cameras=(5,), size=(320, 240))
+    stopped(sim_rig(faults=[{"kind": "lamp_dead", "device": 2}]), plan=mistyped)
+    bench = sim_rig()
+    bench.capture()
+    assert {row.angle_deg for row in bench.dataset.query(rotation=1)} == {45}

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from ingest.executor import open_workers
+from ingest.integrity.repair import repair
 from rig.events import Progress
 from turnrig import InputError, TurnrigError
 from turnrig.rehearsal import SMALL
@@ -86,7 +88,7 @@ def test_changed_scene_asks_to_restart_and_yes_discards_nothing(next_process, ch
     bench = next_process()
     before = files(bench)
     change(bench.bench.world)
-    with pytest.raises(InputError, match=r"(?s)does not show the scene.*--redo"):
+    with pytest.raises(InputError, match=r"(?s)not known to show the scene.*--redo"):
         bench.capture(yes=True)
     assert files(bench) == before
 
@@ -132,7 +134,7 @@ def test_refused_resume_leaves_the_table_as_it_was_found(next_process):
     interrupt(next_process())
     bench = next_process()
     bench.bench.world.bump_camera(10, 30, 0)
-    with pytest.raises(InputError, match="does not show the scene"):
+    with pytest.raises(InputError, match="not known to show the scene"):
         bench.capture()
     assert bench.bench.world.table.resting_deg % 360 == pytest.approx(90, abs=0.2)
 
@@ -156,3 +158,24 @@ def test_open_rig_carries_on_after_a_stop_in_the_middle_of_a_turn(sim_rig, at_s)
     bench.capture(instance=3, waive="angle,object,aim")
     bench.capture(instance=4)
     assert bench.mislabelled(0.2) == []
+
+
+def test_larger_plan_that_adds_nothing_leaves_the_grid_finished_and_the_default_plan_alone(next_process):
+    first = next_process()
+    first.capture()
+    first.close()
+    bench = next_process()
+    bench.bench.world.bump_camera(0, 30, 0)
+    with pytest.raises(InputError, match="not known to show the scene"):
+        bench.capture(plan=SMALL.model_copy(update={"angles_deg": (0.0, 45.0, 90.0, 135.0), "cameras": (0, 3, 5, 10)}))
+    assert bench.dataset.status().complete_grids == 1
+    assert bench.capture(plan=None, category="bus").planned == 135
+
+
+def test_new_never_takes_the_number_of_a_toy_that_was_finished_once(sim_rig):
+    bench = sim_rig()
+    bench.capture(instance="new")
+    next(bench.store.glob("images/*/*/*/*.png")).unlink()
+    with open_workers() as workers:
+        repair(bench.dataset.store, workers, print)
+    assert bench.capture(instance="new").instance == 2

@@ -1,5 +1,6 @@
 """The `turnrig` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
 
+import io
 import json
 import os
 import signal
@@ -27,6 +28,10 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a note can hold letters that this terminal lacks
+        sys.stdout.reconfigure(
+            errors="backslashreplace" if sys.stdout.errors == "strict" or sys.stdout.encoding == "ascii" else None
+        )
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and nothing here needs them
     try:
         app(prog_name="turnrig")

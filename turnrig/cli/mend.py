@@ -32,11 +32,12 @@ def accept(
     from turnrig.dataset import open_store
 
     key = GridKey.checked(collection, category, instance, background)
-    accepted, manifest = accepting.accept(open_store(store).store, key)
+    accepted, manifest, reasons = accepting.accept(open_store(store).store, key)
     missing = len(manifest.missing)
     rest = f"{missing} cells are still missing; `turnrig capture` shoots them." if missing else "The grid is complete."
-    facts = {"accepted": accepted, "missing": missing, "complete": manifest.complete}
-    report(as_json, facts, f"Accepted {accepted} images of {key}. {rest}")
+    facts = {"accepted": accepted, "missing": missing, "complete": manifest.complete, "reasons": reasons}
+    overruled = "".join(f"From {folder}: {reason}\n" for folder, reason in reasons.items())
+    report(as_json, facts, f"{overruled}Accepted {accepted} images of {key}. {rest}")
 
 
 def register(app: Typer) -> None:
