@@ -46,7 +46,7 @@ def change(before: Grey, after: Grey) -> Change:
     gain = float(ratios[ratios.size // 2])
     differs = cv2.absdiff(cv2.convertScaleAbs(before, alpha=gain, beta=8 * gain - 8), after)
     contrast = cv2.morphologyEx(cv2.max(before, after), cv2.MORPH_GRADIENT, _NEIGHBOURS)
-    allowed = contrast * _slack(before.shape) + cv2.convertScaleAbs(after, alpha=0.025, beta=2)
+    allowed = contrast * _slack(before.shape) + cv2.convertScaleAbs(after, alpha=0.02, beta=4)
     return Change(gain - 1, np.count_nonzero(differs > allowed) / before.size)
 
 

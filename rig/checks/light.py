@@ -49,7 +49,7 @@ def check_exposure(looks: Sequence[Look]) -> Result:
     if peak < BLACK_LEVEL:
         fault = "{camera} sees only black with the lamps on. Check the lamps' power, its lens and its `exposure`."
     elif blown > BLOWN_SHARE:
-        fault = f"{{camera}} is blown out in {blown:.0%} of its picture. Lower its `exposure`, or darken the room."
+        fault = f"{{camera}} is {blown:.0%} blown out. Lower its `exposure`, or look for a lamp that should be off."
     return judged("exposure", blown, fault)
 
 

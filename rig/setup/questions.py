@@ -1,6 +1,7 @@
 """What setup asks. A terminal and a web page show the same questions, and answer them with text."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -30,16 +31,16 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question(Generic[_T]):
+class Question(ABC, Generic[_T]):
     topic: Topic
     text: str
     default: str = ""  # what an empty answer stands for
     picture: Path | None = None
     problem: str | None = None  # with the last answer, or with what came of it
 
+    @abstractmethod
     def parse(self, answer: str) -> _T:
         """Raises InputError."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
