@@ -31,6 +31,13 @@ def first_free(store: Store, collection: str) -> tuple[int, int]:
     return (record.last_instance + 1, record.last_background + 1) if record else (1, 0)
 
 
+def is_imported(record: CollectionRecord | None, key: SeriesKey) -> bool:
+    """Whether only an import can have made this series."""
+    if record is None or record.layout is None:
+        return False
+    return not record.plan or key.grid is None or key.grid.instance <= record.last_instance
+
+
 def require_capturable(store: Store, key: GridKey, *, new: bool = False) -> None:
     """Refuse, without writing, a grid of a closed collection or with a reserved number. `new` has no number yet."""
     record = store.collection(key.collection)

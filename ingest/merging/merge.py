@@ -3,40 +3,22 @@
 Each grid is committed like a capture's batch, or swapped in like a redo. The other store is only read.
 """
 
-import hashlib
-import uuid
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
+from collections.abc import Collection
 
 from ingest import indexing
 from ingest.claim import claimed
 from ingest.commit import GridFolders, settle_all
 from ingest.errors import InputError
 from ingest.executor import Workers
-from ingest.files import Files
-from ingest.integrity.restoring import agrees
 from ingest.integrity.survey import read_manifest
-from ingest.merging.numbers import Clash, Numbers, Same, carry, set_aside, superseded
+from ingest.merging.copying import Copy, copy_all
+from ingest.merging.imported import take_imported
+from ingest.merging.numbers import Numbers, Same, carry, set_aside, superseded
+from ingest.merging.outcome import Clash, Merged
 from ingest.names import SeriesKey
-from ingest.records import ImageRecord, ImportedImage, ImportManifest, Manifest
+from ingest.records import ImageRecord, ImportManifest, Manifest
 from ingest.store import Busy, RecordDamaged, Store
 from ingest.walking import contents, files_under
-
-_FILES_A_JOB = 32
-_Copy = tuple[Path, str, Path]  # from where, its hash, and to where
-
-
-@dataclass
-class Merged:
-    copied: int = 0  # images
-    already_there: int = 0
-    in_place: int = 0  # those of the copied whose files stay where an import catalogued them
-    busy: int = 0  # grids that a writer was at
-    clashes: list[Clash] = field(default_factory=list)
-    unreadable: list[str] = field(default_factory=list)  # files of the other store that are missing or damaged
-    assumed_backgrounds: list[int] = field(default_factory=list)
 
 
 def merge(source: Store, target: Store, workers: Workers, same: Collection[Same] = ()) -> Merged:
@@ -54,7 +36,7 @@ def merge(source: Store, target: Store, workers: Workers, same: Collection[Same]
         for key in contents(source.root):
             if isinstance(key, SeriesKey):
                 job.take(key)
-                workers.on_progress(job.done.copied + job.done.already_there)
+                workers.on_progress(job.done.copied + job.done.already_there + job.done.in_place)
     job.done.assumed_backgrounds = sorted(job.numbers.assumed)
     return job.done
 
@@ -78,14 +60,23 @@ class _Merge:
             if (self._source.root / key.import_path).exists() or any(files_under(self._source.root, key.folder())):
                 self.done.unreadable.append(f"the manifest of {key.folder()}")
         elif isinstance(theirs, ImportManifest):
-            if self.numbers.collection(key.collection):
-                self._take_imported(theirs)
-        elif theirs.images and self.numbers.allow(theirs):
+            shot = key.grid.manifest_path if key.grid else None
+            if self.numbers.collection(key.collection) and self._vacant(key, shot):
+                take_imported(self._source, self._target, theirs, self._workers, self.done)
+        elif theirs.images and self.numbers.allow(theirs) and self._vacant(key, key.import_path):
             try:
                 with claimed(self._target, theirs.key):
                     self._take_grid(theirs)
             except Busy:
                 self.done.busy += 1
+
+    def _vacant(self, key: SeriesKey, rival: str | None) -> bool:
+        """An import and a capture with the same labels would share a folder. `rival` is the other kind's manifest."""
+        if rival and (self._target.root / rival).exists():
+            why = "was imported in one store and shot in the other"
+            self.done.clashes.append(Clash("grid", key.folder(), why, "`turnrig relabel` the one that was shot."))
+            return False
+        return True
 
     def _take_grid(self, theirs: Manifest) -> None:
         source, target, key = self._source, self._target, theirs.key
@@ -97,14 +88,15 @@ class _Merge:
         with target.catalog.transaction() as connection:
             label = indexing.key_of(connection, theirs.uuid)
         if label not in (None, key.series):
-            why = f"is here as {label and label.grid}; one store has relabelled it, so do the same in the other"
-            self.done.clashes.append(Clash("grid", str(key), why))
+            why = f"is here as {label and label.grid}; one store has relabelled it"
+            self.done.clashes.append(Clash("grid", str(key), why, "Run the same `turnrig relabel` on the other."))
             return
         if ours and ours.images and ours.uuid != theirs.uuid:
             folders = GridFolders(target, key, redo=True)
             begun = folders.manifest()
             if ours.uuid not in superseded(source, key) or (begun and begun.uuid != theirs.uuid):
-                self.done.clashes.append(Clash("grid", str(key), "was shot in both stores"))
+                advice = "Each store keeps its own. If one has the wrong labels, `turnrig relabel` it."
+                self.done.clashes.append(Clash("grid", str(key), "was shot in both stores", advice))
                 return
             ours = begun
         whole = self._fill(folders, ours if ours and ours.uuid == theirs.uuid else None, theirs)
@@ -126,11 +118,18 @@ class _Merge:
         wanted = [image for image in theirs.images if _is_news(image, held.get(image.cell), doubted)]
         self.done.already_there += len(theirs.images) - len(wanted)
         target.files.make_folders(folders.pending)
-        failed = self._copy(
-            (source.root / path, sha256, folders.pending_path(path, sha256))
+        copies = (
+            # A held cell's files go aside before the new ones take their place.
+            Copy(
+                source.root / path,
+                sha256,
+                folders.pending_path(path, sha256),
+                None if image.cell in held else folders.root / path,
+            )
             for image in wanted
             for path, sha256 in theirs.files(image)
         )
+        failed = copy_all(copies, target.files, self._workers, self.done)
         new = [image for image in wanted if not any(source.root / path in failed for path, _ in theirs.files(image))]
         if ours and (gone := dropped | (held.keys() & {image.cell for image in new})):
             ours = folders.withdraw(ours, gone, f"{source.root} has withdrawn them, or shot them again.")
@@ -141,63 +140,6 @@ class _Merge:
             folders.commit(merged, new)
         self.done.copied += len(new)
         return not failed
-
-    def _take_imported(self, theirs: ImportManifest) -> None:
-        source, target, key = self._source, self._target, theirs.key
-        ours = target.read(ImportManifest, target.root / key.import_path)
-        held = {(image.cell, image.name): image for image in ours.images} if ours else {}
-        pairs = [(image, held.get((image.cell, image.name))) for image in theirs.images]
-        if any(old and _differ(image, old) for image, old in pairs):
-            self.done.clashes.append(Clash("grid", key.folder(), "has other images under the same labels here"))
-            return
-        news = [(image, lacking) for image, old in pairs if (lacking := _lacking(image, old))]
-        self.done.already_there += len(pairs) - len(news)
-        files = [getattr(image, role) for image, roles in news for role in roles]
-        copies = [
-            (source.root / f.path, f.sha256, target.root / f.path) for f in files if not Path(f.path).is_absolute()
-        ]
-        for folder in {path.parent for _, _, path in copies}:
-            target.files.make_folders(folder)
-        failed = self._copy(copies)
-        for image, roles in news:
-            taken = {role: getattr(image, role) for role in roles}
-            if not any(source.root / file.path in failed for file in taken.values()):
-                held[image.cell, image.name] = held.get((image.cell, image.name), image).model_copy(update=taken)
-                self.done.copied += 1
-                self.done.in_place += any(Path(file.path).is_absolute() for file in taken.values())
-        roots = tuple(sorted({*theirs.roots, *(ours.roots if ours else ())}))
-        axes = ours.axes.extended(theirs.axes) if ours else theirs.axes
-        merged = theirs.model_copy(update={"images": tuple(held.values()), "roots": roots, "axes": axes})
-        if merged != ours:
-            target.write(target.root / key.import_path, merged)
-        with target.catalog.transaction(write=True) as connection:
-            if not agrees(connection, key, merged):
-                indexing.index(connection, merged)
-
-    def _copy(self, copies: Iterable[_Copy]) -> set[Path]:
-        """Returns the sources that are not what their manifest says."""
-        named = {source.absolute(): (source, sha256, target.absolute()) for source, sha256, target in copies}
-        listed = [(source, sha256, target) for source, (_, sha256, target) in named.items()]
-        jobs = (listed[first : first + _FILES_A_JOB] for first in range(0, len(listed), _FILES_A_JOB))
-        failed = [path for paths in self._workers.map(partial(_copy_files, self._target.files), jobs) for path in paths]
-        self.done.unreadable += map(str, failed)
-        return {named[path][0] for path in failed}
-
-
-def _copy_files(files: Files, copies: list[_Copy]) -> list[Path]:
-    failed, drafts = [], []
-    for source, sha256, target in copies:
-        try:
-            data = source.read_bytes()
-        except OSError:
-            data = b""
-        if hashlib.sha256(data).hexdigest() != sha256:
-            failed.append(source)
-            continue
-        drafts.append((target.with_name(f".{uuid.uuid4().hex}.draft"), target))
-        files.write(drafts[-1][0], data)
-    files.move(drafts)
-    return failed
 
 
 def _is_news(image: ImageRecord, old: ImageRecord | None, doubted: Collection[object]) -> bool:
@@ -226,12 +168,3 @@ def _joined(ours: Manifest | None, theirs: Manifest, new: list[ImageRecord]) -> 
         findings=ours.with_findings(theirs.findings).findings,
         closed=theirs.closed and (ours.closed or not only_ours),
     )
-
-
-def _differ(image: ImportedImage, old: ImportedImage) -> bool:
-    pairs = ((image.frame, old.frame), (image.crop, old.crop))
-    return any(one and other and (one.sha256, one.tile) != (other.sha256, other.tile) for one, other in pairs)
-
-
-def _lacking(image: ImportedImage, old: ImportedImage | None) -> list[str]:
-    return [role for role in ("frame", "crop") if getattr(image, role) and not (old and getattr(old, role))]

@@ -4,21 +4,17 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from ingest.axes import Axes
 from ingest.backgrounds import BackgroundRecord, background_path
+from ingest.merging.outcome import Clash
 from ingest.names import GridKey, SeriesKey
-from ingest.records import InstanceRecord, Manifest
+from ingest.records import CollectionRecord, InstanceRecord, Manifest
 from ingest.store import RecordDamaged, Store
 from ingest.walking import entries, files_under
 
 Same = Literal["instances", "backgrounds"]
-
-
-class Clash(NamedTuple):
-    kind: Literal["collection", "instance", "background", "calibration", "grid"]
-    what: str
-    why: str
 
 
 def set_aside(store: Store, key: GridKey, pattern: str) -> Iterator[Manifest]:
@@ -33,14 +29,60 @@ def superseded(store: Store, key: GridKey) -> set[str]:
 
 
 def carry(source: Store, target: Store, path: Path, *, if_newer: bool = False) -> None:
-    """Copy a file of the source that the target lacks."""
+    """Copy a file of the source that the target lacks. One that a newer file replaces goes aside."""
     there = target.root / path.relative_to(source.root)
     if not path.is_file():
         return
     newer = if_newer and there.exists() and path.stat().st_mtime_ns > there.stat().st_mtime_ns
     if not there.exists() or (newer and path.read_bytes() != there.read_bytes()):
         with target.lock():
+            if there.exists():
+                kept = target.new_aside("merge", "replaced") / there.relative_to(target.root)
+                target.files.replace(kept, there.read_bytes())
             target.files.replace(there, path.read_bytes())
+
+
+def _joined_axes(ours: CollectionRecord, theirs: CollectionRecord) -> Axes | None:
+    """A closed collection's images can be renumbered on their way in, so its degrees may come in any order."""
+    axes = ours.axes.joined(theirs.axes)
+    if axes is None and ours.layout and not ours.plan:
+        names = ("angles_deg", "elevations_deg")
+        both = {name: tuple(dict.fromkeys(getattr(ours.axes, name) + getattr(theirs.axes, name))) for name in names}
+        return ours.axes.model_copy(update=both)
+    return axes
+
+
+def _made_by(record: CollectionRecord) -> str:
+    return f"an import as {record.layout}" if record.layout else "captures"
+
+
+def _reserving(store: Store, own: CollectionRecord, other: CollectionRecord) -> Clash | None:
+    """The clash, if the other store's imports reserve a number that this store's lab has given to something else."""
+    instances = range(own.last_instance + 1, other.last_instance + 1)
+    backgrounds = range(own.last_background + 1, other.last_background + 1)
+    if not (own.plan and (instances or backgrounds)):
+        return None
+    grids = _grids(store, f"collections/{own.name}/images/*/*/*")
+    objects = {(grid.category, grid.instance) for grid in grids}
+    for category in entries(store.root / "meta/instances" / own.name):
+        objects |= {(one.category, one.number) for one in store.instances(own.name, category.name) if not one.retired}
+    taken = [f"{category} {number}" for category, number in sorted(objects) if number in instances]
+    taken += [f"background {n}" for n in sorted({grid.background for grid in grids}) if n in backgrounds]
+    if not taken:
+        return None
+    why = f"has the lab's own {', '.join(taken)} in {store.root}, and the other store's imports reserve those numbers"
+    advice = (
+        f"In {store.root}, `turnrig relabel` them to instances above {other.last_instance} and backgrounds above "
+        f"{other.last_background}, and retire the old instances. Or import that source with another --collection."
+    )
+    return Clash("collection", own.name, why, advice)
+
+
+def _grids(store: Store, pattern: str) -> list[GridKey]:
+    """The captured grids in these folders."""
+    root = store.root
+    folders = (path.parent.relative_to(root).as_posix() for path in root.glob(f"{pattern}/manifest.json"))
+    return [key.grid for key in map(SeriesKey.from_folder, folders) if key and key.grid]
 
 
 class Numbers:
@@ -93,9 +135,16 @@ class Numbers:
         with self._target.lock():
             ours = self._target.collection(name)
             if ours and theirs:
-                axes = ours.axes.joined(theirs.axes)
-                if axes is None or ours.layout != theirs.layout:
-                    return self._clash(Clash("collection", name, "has other angles, focus steps or layout here"))
+                apart = "Merge it into another store, or import its source here with another --collection."
+                apart = apart if theirs.layout else "Keep it in a store of its own."
+                if ours.layout != theirs.layout:
+                    why = f"holds {_made_by(ours)} here, and {_made_by(theirs)} in the other store"
+                    return self._clash(Clash("collection", name, why, apart))
+                if (axes := _joined_axes(ours, theirs)) is None:
+                    why = "gives its rotation or focus numbers other meanings here"
+                    return self._clash(Clash("collection", name, why, apart))
+                if clash := _reserving(self._target, ours, theirs) or _reserving(self._source, theirs, ours):
+                    return self._clash(clash)
                 last = {n: max(getattr(ours, n), getattr(theirs, n)) for n in ("last_instance", "last_background")}
                 theirs = ours.model_copy(update={"axes": axes, **last})
             if theirs and theirs != ours:
@@ -107,14 +156,16 @@ class Numbers:
         path = source.instance_path(collection, category, number)
         theirs = source.read(InstanceRecord, path)
         ours = target.read(InstanceRecord, target.instance_path(collection, category, number))
-        grids = self._grids(f"{GridKey(collection, category, number, 0).folder().rpartition('/')[0]}/*")
+        grids = _grids(target, f"{GridKey(collection, category, number, 0).folder().rpartition('/')[0]}/*")
         copy = any(map(self._in_both, grids))
         if not copy and "instances" not in self._same:
             described = [(record.notes, record.size_mm) if record else ("", None) for record in (ours, theirs)]
             alike = described[0] == described[1]
             if not (alike and described[0][0]) if grids else ours and theirs and not alike:
                 what = f"{category} {number} of the collection {collection}"
-                return self._clash(Clash("instance", what, "is in both stores, and nothing shows it to be one object"))
+                why = "is in both stores, and nothing shows it to be one object"
+                advice = "`turnrig relabel` one of them or, if they are one object, add --same instances."
+                return self._clash(Clash("instance", what, why, advice))
         carry(source, target, path, if_newer=copy or bool(ours and ours.crop_side is None))
         return True
 
@@ -122,14 +173,15 @@ class Numbers:
         source, target = self._source, self._target
         theirs, ours = (store.read(BackgroundRecord, background_path(store, number)) for store in (source, target))
         folder = f"images/*/*/background-{number:04d}"
-        grids = self._grids(folder) + self._grids(f"collections/*/{folder}")
+        grids = _grids(target, folder) + _grids(target, f"collections/*/{folder}")
         copy = any(map(self._in_both, grids))
         files = [background_path(source, number, theirs.picture.suffix)] if theirs and theirs.picture else []
         if not copy and "backgrounds" not in self._same:
             if ours and theirs:
                 alike = ours.model_copy(update={"on_hand": theirs.on_hand}) == theirs
                 if not alike or not all(map(self._same_file, files)):
-                    return self._clash(Clash("background", str(number), "is registered as another print here"))
+                    advice = "`turnrig relabel` one of them or, if they are one print, add --same backgrounds."
+                    return self._clash(Clash("background", str(number), "is registered as another print here", advice))
             elif grids or ours:
                 self.assumed.append(number)
         for path in (*files, background_path(source, number)):
@@ -139,7 +191,8 @@ class Numbers:
     def _calibration(self, name: str) -> bool:
         path = self._source.root / f"meta/calibrations/{name}.json"
         if not self._same_file(path):
-            return self._clash(Clash("calibration", name, "is another calibration here"))
+            advice = "The grids that use it stay out. Keep them in a store of their own."
+            return self._clash(Clash("calibration", name, "is another calibration here", advice))
         carry(self._source, self._target, path)
         return True
 
@@ -147,12 +200,6 @@ class Numbers:
         """True also where either store lacks it."""
         there = self._target.root / path.relative_to(self._source.root)
         return not (path.exists() and there.exists()) or path.read_bytes() == there.read_bytes()
-
-    def _grids(self, pattern: str) -> list[GridKey]:
-        """The target's captured grids in these folders."""
-        root = self._target.root
-        folders = (path.parent.relative_to(root).as_posix() for path in root.glob(f"{pattern}/manifest.json"))
-        return [key.grid for key in map(SeriesKey.from_folder, folders) if key and key.grid]
 
     def _grid_in_both(self, key: GridKey) -> bool:
         """Whether one store has it from the other, which shows that they number its object and its print alike."""

@@ -39,7 +39,9 @@ def verify(
 
     tally, findings = _run(verify, store, quick, scheduler)
     lines = [_found(tally)]
-    if tally.missing or tally.damaged or tally.unknown or tally.unindexed:
+    if tally.cut_short:
+        lines.append(f"{_cut_short(tally)} If findings remain after that, run `turnrig repair`.")
+    elif tally.missing or tally.damaged or tally.unknown or tally.unindexed:
         lines.append("`turnrig repair` mends what can be mended, and deletes no image.")
     if tally.incomplete:
         lines.append("`turnrig capture` continues an incomplete grid.")
@@ -65,7 +67,9 @@ def repair(
         f"Remade {done.crops_remade:,} crops.": done.crops_remade,
         f"Moved {done.set_aside:,} files to aside/repair/.": done.set_aside,
         f"{done.to_reshoot:,} cells are to be shot again: run `turnrig capture` for their grids.": done.to_reshoot,
-        f"{done.to_import:,} imported images lost a file: run their `turnrig import` again.": done.to_import,
+        f"{done.to_import:,} imported images lost a file, which the store no longer lists. "
+        "To have it back, run its `turnrig import` again.": done.to_import,
+        _cut_short(done): done.cut_short,
         f"{done.beyond_repair:,} series have neither a manifest nor rows, so their files are only kept aside. "
         "`turnrig merge` brings them back from a backup.": done.beyond_repair,
     }
@@ -111,6 +115,10 @@ def _run(
 
     with bulk_job(root, scheduler) as workers:
         return job(Store(root.expanduser()), workers, show, quick=quick), findings
+
+
+def _cut_short(tally: "Tally") -> str:
+    return f"An import or a merge seems to have stopped in {tally.cut_short:,} series. Run it again to complete them."
 
 
 def _found(tally: "Tally") -> str:
