@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from ingest.names import Cell
-from ingest.records import Manifest
+from ingest.records import ImageRecord, Manifest
 from ingest.verdicts import Check
 from ingest.writer import GridWriter
 from rig.checks.angle import TOLERANCE_DEG, Turn, measure_turn, overhead_view, wrapped
-from rig.checks.change import WIDE_AREA, Change, change, check_repeats
+from rig.checks.change import WIDE_AREA, Change, change, check_repeats, shift
 from rig.checks.look import Look
 from rig.judge import explain, troubles
 from rig.recipe import Recipe
@@ -25,12 +25,14 @@ from rig.trouble import Trouble
 HOME_DEG = 0.0
 _FINE_DEG = 0.4  # an audit turns the table until it is this close
 _CORRECTIONS = 4
+_SAME_SHIFT = 0.7  # pixels of a thumb
 
 
 @dataclass
 class Audit:
     same: set[int] = field(default_factory=set)  # the cameras that see what they first saw
     changes: dict[int, Change] = field(default_factory=dict)  # of those that do not
+    shifts: dict[int, complex] = field(default_factory=dict)
     slipped: bool = False
     trouble: Trouble | None = None
 
@@ -121,6 +123,7 @@ class SceneWatch:
             sweep = self._glance(HOME_DEG, cameras, home.lights, looks=2)
         audit.same = {camera for camera, found in changes.items() if found.none}
         audit.changes = {camera: found for camera, found in changes.items() if not found.none}
+        audit.shifts = _shifts(sweep, home, audit.changes)
         if audit.changes and (trouble := self._blame(audit)).cause not in self._waived:
             raise trouble
         self.raise_any(sweep)
@@ -192,16 +195,18 @@ class SceneWatch:
         for rotation in dict.fromkeys(image.cell.rotation for image in reversed(doubtful)):
             cells = {image.cell for image in doubtful if image.cell.rotation == rotation}
             angle_deg = manifest.axes.angles_deg[rotation]
-            if angle_deg == HOME_DEG:  # with cameras taking turns, some can have had theirs after the change
-                late |= {cell for cell in cells if cell.camera in audit.same and self._shooter.took_turns and wary}
+            if angle_deg == HOME_DEG:  # cameras that had a later turn may have had it after the change
+                if everyone and searching and wary and self._shooter.took_turns:
+                    late |= _after_first_turn([image for image in doubtful if image.cell in cells])
                 continue
-            alike = self._alike_at(angle_deg, audit.changes.keys(), wary) if searching else set()
+            alike = self._alike_at(angle_deg, audit, wary) if searching else set()
             searching = bool(alike)
             late |= {cell for cell in cells if cell.camera in alike | both or (everyone and alike)}
         return late
 
-    def _alike_at(self, angle_deg: float, cameras: Collection[int], wary: bool) -> set[int]:
+    def _alike_at(self, angle_deg: float, audit: Audit, wary: bool) -> set[int]:
         """The cameras that see at this angle what they saw then."""
+        cameras = audit.changes.keys()
         reference, unsure = self.reference(angle_deg), set(cameras if wary else ())
         lights = self.reference(HOME_DEG).lights
         try:
@@ -213,12 +218,31 @@ class SceneWatch:
                 seen.append(self._changes(self._glance((angle_deg - error) % 360, cameras, lights), reference))
         except Trouble:
             return unsure
+        if wary and audit.trouble and audit.trouble.cause == "aim":
+            # Only pictures that have shifted as far as the first ones are from before every bump.
+            shifts = _shifts(sweep, reference, cameras)
+            return {n for n in cameras if n not in shifts or abs(shifts[n] - audit.shifts.get(n, 0)) > _SAME_SHIFT} | {
+                n for n, found in seen[0].items() if found.none
+            }
         return {camera for changes in seen for camera, found in changes.items() if found.none} | (
             unsure - seen[0].keys()
         )
+
+
+def _shifts(sweep: Sweep, reference: Reference, cameras: Collection[int]) -> dict[int, complex]:
+    looks = ((camera, sweep.looks[camera][0]) for camera in cameras if camera in sweep.looks)
+    known = ((camera, reference.thumbs.get(camera, {}).get(look.lamps), look) for camera, look in looks)
+    return {camera: shift(thumb, look.thumb) for camera, thumb, look in known if thumb is not None}
 
 
 def _least_change(reference: Reference, camera: int, looks: Sequence[Look]) -> Change:
     known = reference.thumbs[camera]
     changes = [change(known[look.lamps], look.thumb) for look in looks if look.lamps in known]
     return min(changes, key=lambda found: (found.relit, found.area), default=Change(0, 1))
+
+
+def _after_first_turn(images: Sequence[ImageRecord]) -> set[Cell]:
+    """`images` are in the order taken."""
+    cameras = [image.cell.camera for image in images]
+    early = cameras[: len(cameras) - cameras[::-1].index(cameras[0])]
+    return {image.cell for image in images if image.cell.camera not in early}

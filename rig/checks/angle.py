@@ -17,6 +17,7 @@ _CORNERS = 60
 _TIE = 0.05  # angles that correlate within this of the best fit as well
 _WIDEST_DEG = 25  # a fit that holds over more than this tells nothing
 _LEAST_FIT = 0.45
+_FIRM_FIT = 0.85
 _ROUND = 0.12
 
 
@@ -58,11 +59,14 @@ def measure_turn(before: Grey, after: Grey, centre: tuple[float, float] = (0.5, 
     close = np.abs((angles - angles[best] + 180) % 360 - 180) <= 2 * _WIDEST_DEG
     if np.count_nonzero(ties & close) * _STEP_DEG > _WIDEST_DEG:
         return Turn(None)
+    unique = not (ties & ~close).any()
+    if not unique and scores.max() < _FIRM_FIT and abs(wrapped(float(angles[best]) - near_deg)) > _STEP_DEG:
+        return Turn(None)  # several poor fits are the lamps' doing, on a nearly round object
     seen_at = (2 * fits[best][1][0], 2 * fits[best][1][1])
     refined = _refine(first, second, middle, seen_at, float(angles[best]))
     if refined is None:
         return Turn(None)
-    return Turn(round(refined[0], 2) % 360, unique=not (ties & ~close).any(), misfit=refined[1])
+    return Turn(round(refined[0], 2) % 360, unique=unique, misfit=refined[1])
 
 
 def check_turn(turn: Turn, planned_deg: float, tolerance_deg: float = TOLERANCE_DEG) -> Result:

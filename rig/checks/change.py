@@ -50,6 +50,12 @@ def change(before: Grey, after: Grey) -> Change:
     return Change(gain - 1, np.count_nonzero(differs > allowed) / before.size)
 
 
+def shift(before: Grey, after: Grey) -> complex:
+    """How far the whole picture has moved, in its pixels."""
+    window = cv2.createHanningWindow(before.shape[::-1], cv2.CV_32F)
+    return complex(*cv2.phaseCorrelate(before.astype(np.float32), after.astype(np.float32), window)[0])
+
+
 def check_repeats(looks: Sequence[Look], *, gain_matters: bool = True) -> list[Result]:
     """Every light is seen at least twice at an angle, so whatever happens in between shows. Gives `light` only if
     it fails."""

@@ -101,20 +101,24 @@ def merge(
     agreed = choose("--same", same or None, kinds)
     with bulk_job(store, scheduler) as workers:
         done = merge(Store(other.expanduser()), Store(store.expanduser()), workers, agreed)
-    lines = [f"Clash: {clash.kind} {clash.what} {clash.why}." for clash in done.clashes]
+    lines = [f"Clash: {clash.kind} {clash.what} {clash.why}. {clash.advice}" for clash in done.clashes]
     lines += [f"Missing or damaged: {path}" for path in done.unreadable]
     told = {
-        "What clashes was left out. Give it another number with `turnrig relabel`, or, if the numbers do mean the "
-        "same in both stores, add --same instances or --same backgrounds.": done.clashes,
+        "What clashes was left out.": done.clashes,
         f"Run `turnrig repair --store {other}`.": done.unreadable,
         f"Backgrounds {', '.join(map(str, done.assumed_backgrounds))} are in both stores, but not registered in both. "
         "They were taken to be the same prints.": done.assumed_backgrounds,
         f"{done.busy:,} grids are being written, and were left out. Run the same command later.": done.busy,
-        f"{done.in_place:,} images are catalogued in place, so their files were not copied.": done.in_place,
     }
     sys.stderr.writelines(f"{line}\n" for line in (*lines, *(line for line, said in told.items() if said)))
     facts = asdict(done) | {"clashes": [clash._asdict() for clash in done.clashes]}
-    report(as_json, facts, f"Copied {done.copied:,} images. Already there: {done.already_there:,}.")
+    text = f"Copied {done.copied:,} images. Already there: {done.already_there:,}."
+    if done.in_place:
+        text += (
+            f"\nNOT copied: {done.in_place:,} images that were imported --in-place. {store} has only their paths. "
+            "To back them up, import their source again without --in-place, then merge."
+        )
+    report(as_json, facts, text)
     raise Exit(1 if done.clashes or done.unreadable or done.busy else 0)
 
 
