@@ -172,7 +172,7 @@ class GridRun:
         share(results, "dark")
         home = self._watch.reference(HOME_DEG)
         suspect = sweep.angle_deg == HOME_DEG and bool(home.thumbs)
-        if sweep.angle_deg == HOME_DEG and "angle" not in self._waived:
+        if sweep.angle_deg == HOME_DEG and not (suspect and self._shooter.moved) and "angle" not in self._waived:
             for result in results.values():
                 result["angle"] = Result("angle", "passed", 0)  # it is what angles count from
         elif self._overhead is not None and not self._spoilt(results):
@@ -181,9 +181,9 @@ class GridRun:
             share(results, "angle")
             if angle.failed and angle.figure:
                 self._shooter.correct(angle.figure)
-            suspect = turn.misfit > self._innocent_misfit
-            # A scene that always fits badly, such as a tall shiny toy, should cost one audit and not one an angle.
-            self._innocent_misfit = max(self._innocent_misfit, 1.5 * turn.misfit if suspect else 0)
+            if turn.misfit > self._innocent_misfit:
+                # A scene that always fits badly, such as a tall shiny toy, should cost one audit and not one an angle.
+                suspect, self._innocent_misfit = True, 1.5 * turn.misfit
         return results, suspect
 
     def _audit(self, held: dict[int, Results] | None = None) -> None:

@@ -27,7 +27,7 @@ def rotations(bench, **filters):
     return sorted({row.rotation for row in bench.dataset.query(**filters)})
 
 
-@pytest.mark.parametrize("run", [*range(0, 2 * len(KINDS), 2), *range(1, 210, 26), 40295, 50042, 50081, 50368])
+@pytest.mark.parametrize("run", [*range(0, 2 * len(KINDS), 2), *range(1, 210, 26), 40295, 50042, 50081, 50368, 60361])
 def test_slice_of_the_campaign_has_no_complaint(run):
     outcomes = fired_trial(run, kinds_of(run))
     assert outcomes[-1].fired
