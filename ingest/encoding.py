@@ -24,16 +24,15 @@ def encode_png(rgb: NDArray[np.uint8]) -> bytes:
     # Noise leaves runs but no distant matches, so the smallest window is a quarter faster and hardly larger. With wider
     # ones equal pixels now and then gave other bytes. A zlib header cannot name one so small, and is written here.
     packed = igzip_lib.compress(filtered.data, level=1, flag=igzip_lib.COMP_ZLIB_NO_HDR, hist_bits=1)
-    parts = [b"\x89PNG\r\n\x1a\n"]
     header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
-    for kind, body in ((b"IHDR", header), (b"IDAT", b"\x78\x01" + packed), (b"IEND", b"")):
-        parts += [
-            struct.pack(">I", len(body)),
-            kind,
-            body,
-            struct.pack(">I", isal_zlib.crc32(body, isal_zlib.crc32(kind))),
-        ]
-    return b"".join(parts)
+    chunks = (*_chunk(b"IHDR", header), *_chunk(b"IDAT\x78\x01", packed), *_chunk(b"IEND", b""))
+    return b"".join((b"\x89PNG\r\n\x1a\n", *chunks))
+
+
+def _chunk(start: bytes, rest: bytes) -> tuple[bytes, ...]:
+    """`start` is its type and any first bytes. In pieces, so that the large one is copied only once."""
+    checksum = isal_zlib.crc32(rest, isal_zlib.crc32(start))
+    return struct.pack(">I", len(start) - 4 + len(rest)), start, rest, struct.pack(">I", checksum)
 
 
 def window_about(centre: tuple[float, float], side_share: float, size: tuple[int, int]) -> Window:

@@ -1,5 +1,7 @@
 """The `turnrig` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
 
+import atexit
+import gc
 import io
 import json
 import os
@@ -33,6 +35,10 @@ def main() -> None:
             errors="backslashreplace" if sys.stdout.errors == "strict" or sys.stdout.encoding == "ascii" else None
         )
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and nothing here needs them
+    # Loading modules makes many objects and no garbage, and at the end there is no point in looking for any.
+    gc.set_threshold(100_000)
+    sys.setswitchinterval(0.0005)  # a thread back from OpenCV or the disk would idle its core for up to 5 ms
+    atexit.register(gc.freeze)
     try:
         app(prog_name="turnrig")
     except SystemExit as ending:
