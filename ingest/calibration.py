@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from ingest.records import FORMAT, Origin, Record
 from ingest.store import RecordDamaged, Store
@@ -87,7 +87,7 @@ class Calibration(Record):
     origin: Origin
     lamps: int  # how many the rig had
     cameras: tuple[CameraCalibration, ...]  # in arch order
-    timing: dict[str, float] = {}  # the keys of the rig file's [timing] that were measured
+    timing: dict[str, float] = Field(default_factory=dict)  # the keys of the rig file's [timing] that were measured
 
     @property
     def name(self) -> str:
