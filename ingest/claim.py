@@ -132,8 +132,7 @@ def bytes_needed(cells: int, size: tuple[int, int], suffix: str) -> int:
 
 
 def require_room(store: Store, needed: int) -> None:
-    nearest = next(path for path in (store.root, *store.root.absolute().parents) if path.exists())
-    free = shutil.disk_usage(nearest).free
+    free = shutil.disk_usage(store.nearest_existing()).free
     if free < needed:
         raise TurnrigError(
             f"The disk of {store.root} has {free / 1e6:,.0f} MB of free space, and this grid needs about "

@@ -61,9 +61,13 @@ class Store:
         self.catalog.upgrade()
         return self
 
+    def nearest_existing(self) -> Path:
+        """The store's folder, or the closest thing above it while there is none."""
+        return next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
+
     def admit(self, origin: Origin) -> None:
         """Refuse, without writing, a folder that cannot take images of this origin."""
-        nearest = next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
+        nearest = self.nearest_existing()
         if not nearest.is_dir():
             raise InputError(f"The store {self.root} cannot be made, because {nearest} is a file.")
         if (held := self.origin()) not in (None, origin):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ingest.axes import LIGHTS
+from ingest.calibration import CATEGORY as CALIBRATION
 from ingest.names import Cell
 from ingest.verdicts import Check
 from ingest.writer import GridWriter
@@ -166,7 +167,7 @@ class GridRun:
 
     def _judge(self, sweep: Sweep, storing: set[int]) -> tuple[dict[int, Results], bool]:
         """Each camera's results, and whether an audit must pass before they count."""
-        flat = self._writer.manifest.key.category == "calibration"
+        flat = self._writer.manifest.key.category == CALIBRATION
         cameras = [] if sweep.trouble else [number for number in sweep.shots if number not in sweep.failed]
         results = {n: judge_camera(sweep, n, self._waived, stored=n in storing, flat=flat) for n in cameras}
         share(results, "dark")

@@ -22,7 +22,7 @@ def check_disk(store: Store, origin: Origin, grid: Estimate, report: Report) -> 
     """Leaves nothing behind, and does not make the store."""
     try:
         store.admit(origin)
-        folder = next(path for path in (store.root, *store.root.absolute().parents) if path.exists())
+        folder = store.nearest_existing()
         require_room(store, grid.bytes)
         free = shutil.disk_usage(folder).free
         report.add("ok", "disk", "room", f"{free / 1e9:,.1f} GB are free: room for {free // grid.bytes:,} grids.")
