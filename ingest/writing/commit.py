@@ -60,7 +60,7 @@ class Folders(Generic[M]):
         volumes.make_folder(self.store, self.pending, home)
 
     def pending_path(self, path: str, sha256: str) -> Path:
-        return self.pending / f"{sha256[:16]}-{path.rpartition('/')[2]}"
+        return self.pending / _pending_name(path, sha256)
 
     def commit(self, manifest: M, new: Iterable[FrameRecord]) -> None:
         self._files.sync_folder(self.pending)
@@ -117,14 +117,14 @@ class Folders(Generic[M]):
         if manifest is None:
             return None
         listed = dict(file for image in manifest.images for file in manifest.files(image))
-        waiting = {Path(entry.path) for entry in entries(self.pending)}
-        moves = ((self.pending_path(path, sha256), self.root / path) for path, sha256 in listed.items())
-        self._files.move(move for move in moves if move[0] in waiting)
+        names = {entry.name for entry in entries(self.pending)}
+        waiting = (file for file in listed.items() if _pending_name(*file) in names)
+        self._files.move((self.pending_path(path, sha256), self.root / path) for path, sha256 in waiting)
         self._index(manifest)
         unlisted = {
-            path: file
+            path: self.root / path
             for folder in self.key.folders.values()
-            for file in (self.root / folder).glob("*")
+            for file in entries(self.root / folder)
             if (path := f"{folder}/{file.name}") not in listed and is_image_of(self.key.stem, file.name)
         }
         if unlisted:  # a withdrawal was cut short
@@ -157,6 +157,10 @@ class SceneFolders(Folders[SceneManifest]):
     """The folder of a scene."""
 
     kind = SceneManifest
+
+
+def _pending_name(path: str, sha256: str) -> str:
+    return f"{sha256[:16]}-{path.rpartition('/')[2]}"
 
 
 def folders_of(store: Store, key: CaptureKey, *, redo: bool = False) -> Folders[Any]:

@@ -24,7 +24,8 @@ from rig.pixels import DamagedFrame
 
 LONGEST_S = 3.0  # what is still changing after two thirds of this is taken never to rest
 _TRIALS = 4  # each a quarter of a frame later, so that the change meets the frames at every phase
-_TAIL_S = 0.015  # for the end of a change, which is too faint to see
+_JITTER_S = 0.004  # of a command, and of a frame's stamp
+_TAIL_S = 0.012  # for the end of a movement or a glow, which is too faint to see
 _FADING = 1.1  # the longer a table rings or a lamp glows, the longer is that end
 _START_MARGIN_S = 0.15  # the number of blank frames varies
 _STEADY_FRAMES = 3
@@ -82,7 +83,7 @@ class Stopwatch:
 
         # A sensor is read row by row, so the end of the travel blurs only a frame's first rows, and goes unseen.
         seconds = self._timed(trials, cameras)
-        return seconds and round(seconds + 1.25 * self._period_s, 3)
+        return seconds and round(seconds + 1.25 * self._period_s + _TAIL_S, 3)
 
     def lamps(self) -> float | None:
         """For all the lamps coming on, and going off."""
@@ -96,10 +97,13 @@ class Stopwatch:
         # A camera's denoising shows longest as the light comes. A lamp's own slowness shows best as it goes.
         coming_s = self._timed(partial(trials, off, on), self._studio.webcams)
         going_s = self._timed(partial(trials, on, off), self._studio.webcams)
-        return coming_s and going_s and max(coming_s, round(_FADING * going_s + _TAIL_S, 3))
+        return coming_s and going_s and max(coming_s, round(_FADING * going_s + 2 * _TAIL_S, 3))
 
     def exposure(self, cameras: Sequence[int]) -> float | None:
-        """For the change between all lamps' exposure and one that is two stops away, both ways."""
+        """For the change between all lamps' exposure and one that is two stops away, both ways.
+
+        A camera is late by whole frames, however long they are exposed. So this counts to the end of an exposure.
+        """
 
         def trials(group: list[int]) -> None:
             usual = dict.fromkeys(group, self._studio.bright)
@@ -107,7 +111,7 @@ class Stopwatch:
             for before, after in ((usual, other), (other, usual)):
                 for _ in self._staggered(group, lambda shots=before: self._prepare(shots)):  # type: ignore[misc]
                     self._prepare(after)
-                    self._film(group, self._same_light)
+                    self._film(group, self._same_light, to_its_end=True)
 
         return self._timed(trials, cameras)
 
@@ -122,7 +126,7 @@ class Stopwatch:
                 self._film(group, self._same_place)
 
         seconds = self._timed(trials, self._studio.webcams)
-        return seconds and round(_FADING * seconds, 3)
+        return seconds and round(_FADING * seconds + _TAIL_S, 3)
 
     def start(self) -> float | None:
         """From a stream's first frame."""
@@ -153,7 +157,7 @@ class Stopwatch:
             self._studio.in_turns(turn, cameras)
         if self._unsettled_s > 2 / 3 * LONGEST_S:
             return None
-        return round(self._unsettled_s + self._period_s / _TRIALS + _TAIL_S, 3)
+        return round(self._unsettled_s + self._period_s / _TRIALS + _JITTER_S, 3)
 
     def _staggered(self, group: Sequence[int], reset: Callable[[], object]) -> Iterator[None]:
         clock, period_s = self._studio.rig.clock, self._period_s
@@ -169,7 +173,7 @@ class Stopwatch:
             with self._studio.blaming(number):
                 self._studio.rig.cameras[number].prepare(shots[number], live=False)
 
-    def _film(self, group: Sequence[int], alike: _Alike, *, from_start: bool = False) -> None:
+    def _film(self, group: Sequence[int], alike: _Alike, *, from_start: bool = False, to_its_end: bool = False) -> None:
         """Film the change that has just been made, and note how long it showed."""
         studio, changed_s = self._studio, self._studio.rig.clock.now()
         films: dict[int, list[Frame]] = {number: [] for number in group}
@@ -186,7 +190,9 @@ class Stopwatch:
             studio.rig.wait(POLL_S)
         for number in self._working(group):
             with studio.blaming(number):
-                since_s = films[number][0].began_s - self._period_s if from_start else changed_s
+                first = films[number][0]
+                since_s = first.began_s - self._period_s if from_start else changed_s
+                since_s -= (first.exposure_s or 0) * to_its_end
                 self._scan(number, films[number], since_s, alike, damage_counts=from_start)
 
     def _scan(self, camera: int, film: Sequence[Frame], since_s: float, alike: _Alike, *, damage_counts: bool) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 from ingest.calibration import FrameScatter
 from ingest.model.axes import Light
 from rig.checks.baseline import Baseline, CameraBaseline
-from rig.checks.light import name_of, share_off, single_lamps
+from rig.checks.light import name_of, share_off
+from rig.checks.references import Lamps, Thumbs
 from rig.checks.result import CheckResult, against_limit, worst
 from rig.imaging.difference import difference
 from rig.imaging.levels import LightMap, log_gain
@@ -18,6 +19,7 @@ from rig.imaging.summary import FrameSummary
 
 _Frames = Mapping[int, Sequence[FrameSummary]]  # by camera
 _GAIN_SIGMAS = 5
+_SAME_VIEW = 0.003  # the share of a picture that may differ
 _SMALL_PATCH_GAIN = 0.12  # by how much refocusing can change the light of a small object on black
 _ZOOM_OFF_CENTRE = 0.15  # refocusing zooms about a point that can lie this share of the width from the middle
 
@@ -57,7 +59,7 @@ def check_steady_light(frames: _Frames, baseline: Baseline) -> CheckResult | Non
             counts[after.light] += 1
             old, new = LightMap.of_frame(before), LightMap.of_frame(after)
             if (gain := log_gain(old, new)) is not None:
-                noise = _gain_noise(old, baseline[camera].scatter)
+                noise = gain_noise(old, baseline[camera].scatter)
                 gains.setdefault((after.light, counts[after.light]), []).append((gain, noise))
     if not gains:
         return None
@@ -72,27 +74,41 @@ def check_steady_light(frames: _Frames, baseline: Baseline) -> CheckResult | Non
             f"{{camera}} saw the light of {what} change by {math.expm1(gain):+.0%}.{one} "
             "Check for a loose lamp, a stuck relay or light from outside."
         )
-        # Among many lamps, one lamp's part can be smaller than the flicker.
-        lamp_share = max(1 / len(light.lamps), noise / limit)
-        results.append(against_limit("light", share_off(gain) / lamp_share, limit, fault))
+        results.append(against_limit("light", share_off(gain) / _lamp_share(light.lamps, noise, limit), limit, fault))
     return worst(*results)
 
 
-def check_not_dimmer(earlier: _Frames, now: _Frames, baseline: Baseline) -> CheckResult | None:
-    """For a rig's only lamp, against an earlier try at this angle: if it has faded, it must have come back."""
-    gains = []
+def check_not_dimmer(earlier: Thumbs, now: _Frames, baseline: Baseline) -> CheckResult | None:
+    """Against an earlier try with the table as it is now: a light that has faded since must have come back.
+
+    A picture counts only if its shadows fall as they did. Otherwise a relay was stuck then, or the table is another.
+    """
+    losses: dict[Lamps, list[float]] = {}
     for camera in earlier.keys() & now.keys():
-        pair = [*single_lamps(earlier[camera]).values(), *single_lamps(now[camera]).values()]
-        if len(pair) == 2 and (gain := log_gain(*map(LightMap.of_frame, pair))) is not None:
-            gains.append(gain)
-    if not gains:
-        return None
-    loss = share_off(min(median(gains), 0))
-    fault = f"{{camera}} saw the lamp lose {loss:.0%} of its light, and it is still dim. Check the bulb."
-    return against_limit("light", loss, baseline[min(now)].limits["light"], fault)
+        known = baseline[camera]
+        for lamps, frame in {frame.lamps: frame for frame in reversed(now[camera]) if not frame.stops}.items():
+            thumb = earlier[camera].get(lamps)
+            if thumb is None or thumb.shape != frame.thumb.shape or not frame.exposure_s:
+                continue
+            then = LightMap.as_then(thumb, frame)
+            gain = log_gain(then, LightMap.of_frame(frame))
+            if gain is not None and difference(thumb, frame.thumb, known.scatter, refocused=True).area < _SAME_VIEW:
+                share = _lamp_share(lamps, gain_noise(then, known.scatter), known.limits["light"])
+                losses.setdefault(lamps, []).append(share_off(min(gain, 0)) / share)
+    fault = "{camera} saw the light of %s fade at an earlier try, and it is still dim. Check the bulb."
+    results = [
+        against_limit("light", median(losses[lamps]), baseline[min(now)].limits["light"], fault % name_of(lamps))
+        for lamps in sorted(losses, key=len)
+    ]
+    return worst(*results) if results else None
 
 
-def _gain_noise(picture: LightMap, scatter: FrameScatter) -> float:
+def _lamp_share(lamps: Lamps, noise: float, limit: float) -> float:
+    """One lamp's part of a light. Among many lamps that can be less than the flicker, which then stands for it."""
+    return max(1 / len(lamps), noise / limit)
+
+
+def gain_noise(picture: LightMap, scatter: FrameScatter) -> float:
     """The change of light that means nothing. Flicker's bands even out only over many rows."""
     unlit = float(np.mean(picture.bright.mean(axis=1) < 0.4))
     return _GAIN_SIGMAS * scatter.gain + unlit * (_SMALL_PATCH_GAIN + 3 * scatter.bands)

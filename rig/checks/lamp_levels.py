@@ -25,7 +25,6 @@ _TOGETHER_SLACK = 1.3  # all lamps droop together, and a dark print sends less l
 _SUSPECT = 0.55  # of the limit
 _MOST_ROOM_LIGHT = 0.4
 _CLEAR_RATIO = 0.12
-_MANY_CELLS, _WIDEST_SPREAD = 48, 0.2  # of log ratios, between their quartiles
 
 
 class LampVerdict(NamedTuple):
@@ -111,7 +110,7 @@ class _Comparison:
         if pair := self._exchanged():
             fault = f"{{camera}} sees that lamps {pair[0]} and {pair[1]} are swapped: each lights as the other did"
             return judged("light", 1, f"{fault} {self._when}. Check their plugs, and `relays` in the rig file.")
-        on_bench = {lamp: _bench_level(values) for lamp, values in self._by_lamp(self._bench).items()}
+        on_bench = {lamp: middle(values) for lamp, values in self._by_lamp(self._bench).items()}
         levels = {lamp: np.array([level], np.float32) for lamp, level in on_bench.items() if level is not None}
         if len(levels) == len(self._lamps):
             own = {lamp: float(against_others(levels, lamp)[0]) for lamp in levels} if len(levels) > 1 else {}
@@ -165,13 +164,6 @@ class _Comparison:
     def _together(self, level: float, limit: float) -> CheckResult:
         fault = _fault(frozenset(self._lamps), level, f"that came {self._when}")
         return against_limit("light", share_off(level) / _TOGETHER_SLACK, limit, fault)
-
-
-def _bench_level(ratios: Plane) -> float | None:
-    """A shadow's edge makes a few cells of a turned print look like the bench. Those do not agree with each other."""
-    if 0 < len(ratios) < _MANY_CELLS and np.ptp(np.quantile(ratios, (0.25, 0.75))) > _WIDEST_SPREAD:
-        return None
-    return middle(ratios)
 
 
 def _fault(lamps: frozenset[int], level: float, than: str) -> str:

@@ -125,12 +125,17 @@ def check_sums(frames: Sequence[FrameSummary], known: CameraBaseline) -> CheckRe
 
 def check_same_lamp(frames: Sequence[FrameSummary]) -> CheckResult | None:
     """A failure if a picture under one lamp looks much more like the next round's under another than under its own."""
-    rounds: list[dict[int, Plane]] = [{}]
+    rounds: list[dict[int, Grey]] = [{}]
     for frame in frames:
         if len(frame.lamps) == 1 and not frame.stops:
             rounds += [{}] * (min(frame.lamps) in rounds[-1])
-            rounds[-1][min(frame.lamps)] = _pattern(frame.thumb)
-    for first, second in pairwise(rounds):
+            rounds[-1][min(frame.lamps)] = frame.thumb
+    return check_rounds(rounds)
+
+
+def check_rounds(rounds: Sequence[Mapping[int, Grey]]) -> CheckResult | None:
+    """The same for one camera's thumbs, by lamp."""
+    for first, second in pairwise({lamp: _pattern(thumb) for lamp, thumb in one.items()} for one in rounds):
         for ours, theirs in ((first, second), (second, first)):
             for lamp in sorted(ours.keys() & theirs.keys()):
                 apart = {other: cv2.norm(ours[lamp], pattern) for other, pattern in theirs.items()}

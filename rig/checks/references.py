@@ -2,8 +2,8 @@
 
 import io
 import zipfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from ingest.model.axes import LIGHTS
 from rig.imaging.summary import FrameSummary, Grey
 
 Lamps = frozenset[int]
+Thumbs = dict[int, dict[Lamps, Grey]]  # by camera, then lamps
 
 
 def unshadowed(frames: Sequence[FrameSummary]) -> Grey:
@@ -24,16 +25,22 @@ def at_reference_focus(frames: Sequence[FrameSummary], focus_steps: int | None) 
     return [frame for frame in frames if frame.focus_steps == focus_steps and not frame.stops] or list(frames)
 
 
+def first_thumbs(frames: Mapping[int, Sequence[FrameSummary]]) -> Thumbs:
+    """Each camera's first under each light."""
+    return {n: {frame.lamps: frame.thumb for frame in reversed(seen) if not frame.stops} for n, seen in frames.items()}
+
+
 @dataclass
 class Reference:
     """What the cameras saw at one angle."""
 
-    thumbs: dict[int, dict[Lamps, Grey]] = field(default_factory=dict)  # by camera, then lamps
+    thumbs: Thumbs = field(default_factory=dict)
     views: dict[int, Grey] = field(default_factory=dict)  # finer, under the widest light
     focus_steps: int | None = None  # that they were taken at
     first: frozenset[int] = frozenset()  # the cameras that shot first, and so saw the setup as it was placed
     watcher: int | None = None  # the camera that measures the table's angle
     overhead: Grey | None = None  # its view without shadows
+    earliest: Thumbs = field(default_factory=dict)  # of a rejected try: its first, before a lamp may have faded
 
     @classmethod
     def of(
@@ -59,6 +66,12 @@ class Reference:
         thumbs = other.thumbs | self.thumbs
         return Reference(thumbs, views, self.focus_steps, self.first, watching.watcher, watching.overhead)
 
+    def without(self, cameras: Collection[int]) -> "Reference":
+        thumbs = {camera: seen for camera, seen in self.thumbs.items() if camera not in cameras}
+        views = {camera: view for camera, view in self.views.items() if camera in thumbs}
+        rest = Reference(thumbs, views, self.focus_steps, self.first.intersection(thumbs))
+        return rest if self.watcher in cameras else replace(rest, watcher=self.watcher, overhead=self.overhead)
+
     @property
     def lights(self) -> list[Lamps]:
         """The widest first."""
@@ -66,8 +79,9 @@ class Reference:
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, object] = {"first": sorted(self.first)}
-        for camera, seen in self.thumbs.items():
-            arrays |= {f"c{camera}-n{'_'.join(map(str, sorted(lamps)))}": thumb for lamps, thumb in seen.items()}
+        for kind, thumbs in (("c", self.thumbs), ("e", self.earliest)):
+            for camera, seen in thumbs.items():
+                arrays |= {f"{kind}{camera}-n{'_'.join(map(str, sorted(on)))}": thumb for on, thumb in seen.items()}
         arrays |= {f"v{camera}": view for camera, view in self.views.items()}
         single = {"focus_steps": self.focus_steps, "watcher": self.watcher, "overhead": self.overhead}
         arrays |= {name: value for name, value in single.items() if value is not None}
@@ -94,5 +108,6 @@ class Reference:
                 reference.views[int(camera)] = picture
             else:  # stores of formats 1 and 2 name a light by its code
                 lamps = LIGHTS[int(light[1:])] if light[0] == "l" else frozenset(map(int, light[1:].split("_")))
-                reference.thumbs.setdefault(int(camera), {})[lamps] = picture
+                thumbs = reference.earliest if name[0] == "e" else reference.thumbs
+                thumbs.setdefault(int(camera), {})[lamps] = picture
         return reference

@@ -58,12 +58,16 @@ class Auditor:
     def note_break(self) -> None:
         self._unbroken.clear()
 
-    def audit(self, cameras: Collection[int]) -> None:
-        """Compare at home, and release what that proves. Raises CaptureFailure for whatever it finds wrong."""
+    def audit(self, cameras: Collection[int], lasting: CaptureFailure | None = None) -> None:
+        """Compare at home, and release what that proves. Raises CaptureFailure for whatever it finds wrong.
+
+        `lasting` is the failure on which the capture gives up.
+        """
         placement, self.revisits, self._moved = self._placement, [], None
         cameras = {*cameras, *(image.cell.camera for image in self.owed)}
         comparison = self._compare_at_home(cameras)
         self._filing.note_audit(comparison.results)
+        self._doubt_first_light(comparison, lasting)
         moved = placement.blame(comparison)
         if moved and moved.cause in self._waived:
             self._release(comparison.changed, comparison, proven=False)
@@ -80,6 +84,27 @@ class Auditor:
             self._unbroken -= {self._place(image) for image in self.owed}
             raise failure_of(comparison.relit, sorted(comparison.sweep.whole)[:1], self._rig.settings)
         self.revisits = sorted({self._place(image)[1] for image in self.owed} - {HOME_DEG})
+
+    def _doubt_first_light(self, comparison: Comparison, lasting: CaptureFailure | None) -> None:
+        """Where no check could tell the light of a camera's first pictures, a later one can show that it was wrong."""
+        unsure = {image.cell.camera for image in self.owed if image.doubts.get("light") == "owed"}
+        if comparison.relit:
+            return
+        if cameras := unsure & comparison.mislit:
+            reason = "A lamp gave another light during these cameras' first pictures than during the others'."
+            self._start_over(cameras, CaptureFailure("light", f"{reason} Check for a loose lamp or a stuck relay."))
+        elif unsure and lasting and lasting.cause == "light":  # a lamp is wrong now, and is as it was at the start
+            self._start_over(comparison.results.keys(), lasting)
+
+    def _start_over(self, cameras: Collection[int], failure: CaptureFailure) -> None:
+        self._filing.start_over(cameras, failure.message)
+        self._unbroken = {seen for seen in self._unbroken if seen[0] not in cameras}
+        self._count_reshoot(HOME_DEG, failure)
+
+    def _count_reshoot(self, angle_deg: float, if_too_many: CaptureFailure) -> None:
+        self._reshoots[angle_deg] += 1
+        if self._reshoots[angle_deg] > _MOST_RESHOOTS:
+            raise if_too_many
 
     def _compare_at_home(self, cameras: Collection[int]) -> Comparison:
         placement, owed = self._placement, self.owed
@@ -123,13 +148,13 @@ class Auditor:
             self._placement.raise_device_failures(comparison.sweep)
             # A camera that cannot see a slip or a move was there for it all the same.
             same = set() if comparison.changed or (each_lamp and comparison.relit) else comparison.same
+            same -= comparison.mislit
         self.note_seen(angle_deg, same)
         if wrong := {image.cell for image in images if image.cell.camera not in same}:
             reason = f"At {angle_deg:g} degrees the table no longer looks as it did when these pictures were shot."
             self._filing.withdraw(wrong, reason)
-            self._reshoots[angle_deg] += 1
-            if self._reshoots[angle_deg] > _MOST_RESHOOTS:
-                raise CaptureFailure("unmoved", f"{reason} Check that the table and the object do not slip.")
+            remedy = "Check that the table and the object do not slip."
+            self._count_reshoot(angle_deg, CaptureFailure("unmoved", f"{reason} {remedy}"))
 
     def withdraw_after_move(self, failure: CaptureFailure) -> None:
         """When a move cannot be undone, take out the images that are known to show it. The others stay owed."""

@@ -90,12 +90,11 @@ def _grid_s(rig: Rig, plan: Plan, streams: Streams, waived: Collection[Check], a
         """The changes settle, a frame is exposed and read out, and the camera whose turn comes last sends it."""
         lamps_s = len(before.lamps ^ shot.lamps) * _RELAY_S + timing.lamp_s if before.lamps != shot.lamps else 0
         old, new = ([rig.settings.cameras[n].exposure_for(*one.light) for n in group] for one in (before, shot))
-        settling_s = max(
-            lamps_s, timing.lens_s * (before.focus_steps != shot.focus_steps), timing.exposure_s * (old != new)
-        )
+        settling_s = max(lamps_s, timing.lens_s * (before.focus_steps != shot.focus_steps))
+        exposed_s = max(settling_s + EXPOSURE_UNIT_S * max(new), timing.exposure_s * (old != new))
         frames = 2 + len(group) / (len(group) + 1)
         sending_s = max([frames * streams.period_s, *(streams.stills[n][0] for n in group if n in streams.stills)])
-        return settling_s + EXPOSURE_UNIT_S * max(new) + sending_s
+        return exposed_s + sending_s
 
     sweep_s = first_s = 0.0
     for group in streams.groups:

@@ -1,11 +1,13 @@
 """Files a grid's judged sweeps, with the reference pictures of each angle."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 
 from ingest.model.names import GridKey
 from ingest.model.records import Manifest
+from ingest.store import aside
 from ingest.writing.writer import GridWriter
-from rig.checks.references import Reference
+from rig.checks.references import Reference, Thumbs, first_thumbs
 from rig.checks.result import CheckResult
 from rig.control.failures import CaptureFailure
 from rig.engine.filing import Filing, finding_of
@@ -15,6 +17,7 @@ from rig.grids.placement import HOME_DEG, References
 
 # Sees a new grid's first pictures before any is committed, and can end the capture by raising.
 FirstPicturesCheck = Callable[[GridKey, Reference], None]
+_MOST_TRIES = 8
 
 
 class GridFiling(Filing[Manifest]):
@@ -33,14 +36,30 @@ class GridFiling(Filing[Manifest]):
         self._watcher = watcher
         self._focus_steps = focus_steps
         self._check_first = check_first
+        self.tries = self._earlier_tries()  # the first pictures of each try at home that was rejected
+
+    def _earlier_tries(self) -> list[Thumbs]:
+        """Those of earlier runs, or else a lamp that stopped one run would pass in the next."""
+        store, grid = self._writer.folders.store, self._writer.manifest
+        name = store.references_path(grid.uuid, HOME_DEG).name
+        alike = (
+            Reference.load(folder / name).earliest
+            for folder, tried in aside.manifests(store, Manifest, grid.key, "rejected")
+            if (tried.calibration, tried.settings["cameras"]) == (grid.calibration, grid.settings["cameras"])
+        )
+        return [] if self._references.home.thumbs else [thumbs for thumbs in alike if thumbs][:_MOST_TRIES]
 
     def reject(
         self, sweep: Sweep, results: dict[int, Results], good: Collection[int], failures: list[CaptureFailure]
     ) -> None:
         """Everything that did not come whole from a `good` camera."""
         self.keep_damaged(sweep, f"{sweep.angle_deg:g} degrees")
+        earliest: Thumbs = {}
+        if failures and sweep.angle_deg == HOME_DEG and not any(one["dark"].failed for one in results.values()):
+            earliest = first_thumbs(sweep.frames)
+            self.tries = [*self.tries, earliest][:_MOST_TRIES]
         if judged := [(i, results.get(i.cell.camera)) for i in sweep.images if i.cell.camera not in good]:
-            seen = self._seen(sweep, sweep.whole.keys())
+            seen = replace(self._seen(sweep, sweep.whole.keys()), earliest=earliest)
             paths = self.put_aside(judged, failures, (sweep.angle_deg, seen.to_bytes()))
             for failure in failures:
                 pairs = zip(judged, paths, strict=True)
@@ -55,6 +74,13 @@ class GridFiling(Filing[Manifest]):
         self.keep(judged, (sweep.angle_deg, seen.to_bytes()))
         if first:
             self._writer.flush()  # once the table has left, a later run can find home only by these pictures
+
+    def start_over(self, cameras: Collection[int], reason: str) -> None:
+        """Withdraw these cameras' images that are owed, and forget their home where no other image rests on it."""
+        images = [image for image in self._writer.manifest.images if image.cell.camera in cameras]
+        self.withdraw({image.cell for image in images if "owed" in image.doubts.values()}, reason)
+        home = self._references.forget({*cameras} - {image.cell.camera for image in self._writer.manifest.images})
+        self._writer.commit(self._writer.manifest, references=(HOME_DEG, home.to_bytes()))
 
     def note_audit(self, results: Mapping[int, Iterable[CheckResult]]) -> None:
         """Keep an audit's figures, by camera. They stand with the first angle's findings."""

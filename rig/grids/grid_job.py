@@ -28,7 +28,6 @@ from rig.grids.auditor import CONFIRMED, GUARDED, Auditor
 from rig.grids.filing import FirstPicturesCheck, GridFiling
 from rig.grids.homing import Homing, choose_watcher
 from rig.grids.placement import HOME_DEG, PlacementAudit, References
-from rig.imaging.summary import FrameSummary
 
 _MOST_SUSPICIONS = 2  # in a grid. A fit to the object that is off more often is a poor fit, and each costs an audit
 
@@ -49,6 +48,7 @@ class GridJob:
         self.shooter = Shooter(rig, refuse_frozen="fresh" not in waived)
         self._rig = rig
         self._writer = writer
+        self._pool = pool
         self._waived = waived
         self._listen = listen
         self._cells = frozenset(plan.cells(writer.manifest.axes))
@@ -64,7 +64,6 @@ class GridJob:
         self._auditor = Auditor(placement, self._homing, writer, self.filing, waived)
         self._audits = not {*CONFIRMED, "angle"} <= waived
         self._suspicions = 0
-        self._first_try: dict[int, list[FrameSummary]] = {}  # each camera's first frames at home
         # Until an audit has passed, a resumed grid may have anything on the table.
         self._unconfirmed = self.shooter.lost = bool(writer.manifest.images or self._references.home.thumbs)
 
@@ -120,9 +119,9 @@ class GridJob:
         self._audit()
         return Phase.SHOOT if self.missing or self._auditor.owed else Phase.CLOSE
 
-    def _audit(self) -> None:
+    def _audit(self, lasting: CaptureFailure | None = None) -> None:
         if self._audits and self._references.home.thumbs:
-            self._auditor.audit(self._cameras)
+            self._auditor.audit(self._cameras, lasting)
         else:
             self._writer.resolve((*CONFIRMED, *GUARDED), "unverified")
 
@@ -141,7 +140,7 @@ class GridJob:
         if not (self._unconfirmed or shooter.lost):
             with suppress(CaptureFailure):
                 if failure.cause not in CONFIRMED and self._auditor.owed and not self._rig.manual_table:
-                    self._audit()
+                    self._audit(failure)
             self._auditor.withdraw_after_move(failure)
         if writer.manifest.images and not (self._unconfirmed and writer.manifest.closed):
             writer.note_stop(failure.cause, failure.message, failure.cameras)
@@ -224,11 +223,12 @@ class GridJob:
         """Each camera's results, and whether a lamp, and whether the angle, calls for an audit now."""
         baseline, waived = self._sweeper.baseline, self._waived
         cameras = [] if sweep.failure else [n for group in sweep.groups for n in group if n not in sweep.failed]
-        results = {n: judge_camera(sweep, n, baseline, waived, lens=n in storing) for n in cameras}
+        judged = self._pool.map(lambda n: judge_camera(sweep, n, baseline, waived, lens=n in storing), cameras)
+        results = dict(zip(cameras, judged, strict=True))
         share(results, "dark")
         light_suspect = "light" not in waived and judge_light(sweep, results, baseline, self._references.home)
         if "light" not in waived and sweep.angle_deg == HOME_DEG:
-            self._hold_against_first_try(sweep, results)
+            self._hold_against_earlier_tries(sweep, results)
         if self._spoilt(results) or not sweep.whole:
             return results, False, False
         angle = CheckResult("angle", "waived") if "angle" in waived else self._angle(sweep)
@@ -243,13 +243,12 @@ class GridJob:
         self._suspicions += angle_suspect
         return results, light_suspect, angle_suspect and self._suspicions <= _MOST_SUSPICIONS
 
-    def _hold_against_first_try(self, sweep: Sweep, results: dict[int, Results]) -> None:
+    def _hold_against_earlier_tries(self, sweep: Sweep, results: dict[int, Results]) -> None:
         """Until home has its reference pictures, only an earlier try can show that a lamp has dimmed."""
-        faded = check_not_dimmer(self._first_try, sweep.whole, self._sweeper.baseline)
-        self._first_try = sweep.whole | self._first_try
-        if faded and faded.failed:
-            for found in results.values():
-                found["light"] = worst(found["light"], faded)
+        for earlier in self.filing.tries:
+            if (faded := check_not_dimmer(earlier, sweep.whole, self._sweeper.baseline)) and faded.failed:
+                for found in results.values():
+                    found["light"] = worst(found["light"], faded)
 
     def _angle(self, sweep: Sweep) -> CheckResult:
         if sweep.angle_deg == HOME_DEG and not self.shooter.moved:

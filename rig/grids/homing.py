@@ -107,13 +107,16 @@ class Homing:
         return offset if self._fit(camera, offset)[0] else None
 
     def _descend(self, camera: int, offset: float) -> float:
-        """Tries either side, in ever smaller steps. This needs no print, no shadows and no camera above."""
+        """Steps to the side that fits better, ever more finely. This needs no print, shadows or camera above."""
         step, least = _SCAN_STEP_DEG / 2, self._fit(camera, offset)[1]
+        came_from = None
         while step > _FINE_DEG:
-            misfit, nearby = min((self._fit(camera, at)[1], at) for at in (offset - step, offset + step))
+            sides = (at for at in (offset - step, offset + step) if at != came_from)
+            misfit, nearby = min((self._fit(camera, at)[1], at) for at in sides)
             if misfit < _BETTER * least:
-                offset, least = nearby, misfit
-            step /= 2
+                came_from, offset, least = offset, nearby, misfit
+            else:
+                step /= 2
         return offset
 
     def _fit(self, camera: int, offset: float) -> tuple[bool, float]:

@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from ingest.model.verdicts import Check
-from rig.checks.change import check_clear
-from rig.checks.light import is_black, name_of, share_off
+from rig.checks.change import check_clear, gain_noise
+from rig.checks.light import check_rounds, is_black, name_of, share_off, single_lamps
 from rig.checks.references import Lamps, Reference
 from rig.checks.result import CheckResult, against_limit, worst
 from rig.control.failures import CaptureFailure, raise_first
@@ -22,7 +22,7 @@ from rig.engine.recipe import Recipe
 from rig.engine.sweep import Sweep, Sweeper
 from rig.imaging.difference import Difference, difference
 from rig.imaging.levels import LightMap, log_gain
-from rig.imaging.summary import FrameSummary, Grey, halved, radiance_of
+from rig.imaging.summary import FrameSummary, Grey, halved
 from rig.pixels import sends_damage
 
 HOME_DEG = 0.0
@@ -57,6 +57,11 @@ class References:
         self._known[angle_deg] = known.over(seen) if angle_deg == HOME_DEG else seen.over(known)
         return self._known[angle_deg]
 
+    def forget(self, cameras: Collection[int]) -> Reference:
+        """These cameras' pictures of home, when they have proved wrong."""
+        self._known[HOME_DEG] = self.home.without(cameras)
+        return self.home
+
 
 @dataclass
 class Comparison:
@@ -66,6 +71,7 @@ class Comparison:
     differences: dict[int, Difference] = field(default_factory=dict)
     results: dict[int, tuple[CheckResult, CheckResult]] = field(default_factory=dict)  # `aim` and `unmoved`
     relit: CheckResult | None = None  # a failure, if some lamp's light is another
+    mislit: set[int] = field(default_factory=set)  # cameras that had a later turn, under another light than the first
 
     @property
     def changed(self) -> set[int]:
@@ -92,7 +98,7 @@ class PlacementAudit:
         reference = self.references[angle_deg]
         cameras, lights = [camera for camera in cameras if camera in reference.thumbs], reference.lights
         first = self.judge(self.glance(angle_deg, cameras, lights if each_lamp else lights[:1]), reference)
-        if not (first.changed or first.relit):
+        if not (first.changed or first.relit or first.mislit):
             return first
         second = self.judge(self.glance(angle_deg, cameras, lights[::-1]), reference)
         for camera in second.changed & first.results.keys() if "clear" not in self._waived else ():
@@ -116,7 +122,9 @@ class PlacementAudit:
         """Each camera is judged under a light that is as it was, so that a failed lamp is not taken for a move."""
         comparison = Comparison(sweep)
         gains = {camera: self._gains(camera, frames, reference) for camera, frames in sweep.whole.items()}
-        off = {lamps: median(each[lamps] for each in gains.values()) for lamps in next(iter(gains.values()), {})}
+        # Only those that shot first can tell how the light was at the start.
+        witnesses = [gains[camera] for camera in gains.keys() & reference.first or gains]
+        off = {lamps: median(each[lamps] for each in witnesses) for lamps in next(iter(witnesses), {})}
         for camera, frames in sweep.whole.items():
             limit = self.baseline[camera].limits["light"]
             # One lamp's change is a small part of a wide light, and yet it moves the shadows there.
@@ -136,15 +144,31 @@ class PlacementAudit:
                 against_limit("aim", found.shift, limits["aim"] * (3 if self._rig.manual_table else 1), _BUMPED),
                 against_limit("unmoved", found.area, limits["unmoved"], _MOVED),
             )
+        if "light" not in self._waived and not comparison.relit:
+            self._judge_lamps(comparison, gains, reference)
         return comparison
+
+    def _judge_lamps(self, comparison: Comparison, gains: dict[int, dict[Lamps, float]], reference: Reference) -> None:
+        """Each camera that sees the same table must also see each lamp do what it did."""
+        for camera in comparison.same:
+            known, now = self.baseline[camera], single_lamps(comparison.sweep.frames[camera])
+            then = {min(lamps): thumb for lamps, thumb in reference.thumbs[camera].items() if len(lamps) == 1}
+            swapped = check_rounds([then, {lamp: frame.thumb for lamp, frame in now.items()}])
+            if camera in reference.first or not reference.first:
+                comparison.relit = comparison.relit or swapped
+            elif swapped or any(
+                abs(gains[camera][frame.lamps])
+                > max(known.limits["light"], gain_noise(LightMap.of_frame(frame), known.scatter))
+                for frame in now.values()
+            ):
+                comparison.mislit.add(camera)
 
     def _gains(self, camera: int, frames: Sequence[FrameSummary], reference: Reference) -> dict[Lamps, float]:
         """The share of light that each light has gained, or lost."""
         gains = dict.fromkeys((frame.lamps for frame in frames), 0.0)
         for frame in frames:
             if frame.exposure_s and (thumb := reference.thumbs[camera].get(frame.lamps)) is not None:
-                then = LightMap.of(thumb, radiance_of(thumb, frame.response, frame.exposure_s))
-                gain = log_gain(then, LightMap.of_frame(frame)) or 0.0
+                gain = log_gain(LightMap.as_then(thumb, frame), LightMap.of_frame(frame)) or 0.0
                 gains[frame.lamps] = share_off(gain) * np.sign(gain)
         return gains
 

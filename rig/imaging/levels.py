@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from rig.imaging.summary import FrameSummary, Grey, Plane
+from rig.imaging.summary import FrameSummary, Grey, Plane, radiance_of
 
 Mask = NDArray[np.bool_]
 
@@ -16,6 +16,7 @@ BLOWN_LEVEL = 250
 _DARKEST_LEVEL = 10  # below this, rounding and crushed blacks swamp a ratio
 _FEWEST_CELLS = 12
 _BLOCK = 10  # pixels of a thumb
+_FEWEST_BLOCKS = 3
 _LEAST_PATTERN, _MOST_MISFIT = 0.025, 0.4
 _EDGE = 0.9  # of a logarithm, between neighbouring cells
 _MOST_UNEVEN = 0.06
@@ -38,6 +39,11 @@ class LightMap(NamedTuple):
     @classmethod
     def of_frame(cls, frame: FrameSummary) -> "LightMap":
         return cls.of(frame.thumb, frame.radiance)
+
+    @classmethod
+    def as_then(cls, thumb: Grey, frame: FrameSummary) -> "LightMap":
+        """Of a thumb that was kept from an earlier frame like this one."""
+        return cls.of(thumb, radiance_of(thumb, frame.response, frame.exposure_s))
 
 
 def cells(picture: cv2.typing.MatLike) -> Plane:
@@ -111,6 +117,7 @@ def same_surfaces(before: Plane, after: Plane) -> Mask:
     strength[own.var(axis=(1, 3)) - sum(slopes) < (_LEAST_PATTERN / 2) ** 2] = 0
     # The plate's rim keeps its pattern too, but the print beside it changes by another factor than the bench.
     same = ((strength > _LEAST_PATTERN) & (misfit < _MOST_MISFIT * strength) & (uneven < _MOST_UNEVEN)).astype("f")
+    same *= same.sum() >= _FEWEST_BLOCKS  # a sliver of the rim in a corner is no bench
     pixels = np.zeros(before.shape, np.float32)
     pixels[: rows * _BLOCK, : columns * _BLOCK] = same.repeat(_BLOCK, axis=0).repeat(_BLOCK, axis=1)
     return cells(pixels) > 0.99

@@ -48,8 +48,8 @@ class FrameSummary:
         """Half of the thumb's size, and the same at any focus: it averages light, as defocus does, and not levels."""
         size = (VIEW_WIDTH // 4, len(self.view) // 4)
         light = cv2.resize(cv2.LUT(self.view[: 4 * size[1]], self.response), size, interpolation=cv2.INTER_AREA)
-        levels = np.interp(cv2.GaussianBlur(light, (0, 0), 0.8), self.response, np.arange(256))
-        return np.asarray(levels + 0.5, np.uint8)
+        halfway = (self.response[1:] + self.response[:-1]) / 2
+        return np.searchsorted(halfway, cv2.GaussianBlur(light, (0, 0), 0.8)).astype(np.uint8)
 
 
 def summarise(

@@ -36,7 +36,7 @@ class Webcam:
         self._wanted: dict[int, int] = {}
         self._applied: dict[int, int] = {}
         self._excuses = 0
-        self._asked_s = self._polled_s = self._changed_s = self._lens_rests_s = 0.0
+        self._asked_s = self._polled_s = self._changed_s = self._lens_rests_s = self._exposure_acts_s = 0.0
         self._before: tuple[int, int] | None = None  # the last frame's sequence and fingerprint
         self._refused = "sent no frame"
 
@@ -118,7 +118,8 @@ class Webcam:
 
     def _earliest_stamp(self, settled_s: float) -> float:
         """The freshness rule."""
-        return max(settled_s, self._changed_s, self._lens_rests_s if self._sharp else 0) + self._lag_s
+        rest_s = max(settled_s, self._changed_s, self._lens_rests_s if self._sharp else 0)
+        return max(rest_s + self._lag_s, self._exposure_acts_s + self._period_s)
 
     @property
     def _lag_s(self) -> float:
@@ -158,8 +159,10 @@ class Webcam:
                 self._set(control, value)
                 self._applied[control] = value
                 now = self._clock.now()
-                self._changed_s = max(self._changed_s, now + self._timing.exposure_s * (control == EXPOSURE))
-                if control == FOCUS:
+                self._changed_s = max(self._changed_s, now)
+                if control == EXPOSURE:
+                    self._exposure_acts_s = now + self._timing.exposure_s
+                elif control == FOCUS:
                     self._lens_rests_s = now + self._timing.lens_s
 
     def _set(self, control: int, value: int) -> None:

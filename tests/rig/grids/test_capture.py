@@ -243,7 +243,7 @@ def test_camera_that_lacks_the_mode_is_named(sim_rig, sim, keys, message):
 def test_physical_images_never_join_a_simulated_store(sim_rig, tmp_path):
     bench = sim_rig()
     bench.capture(plan=TINY)
-    (tmp_path / "rig.toml").write_text(f'[turntable]\nport = "{tmp_path}/no-such-port"')
+    (tmp_path / "rig.toml").write_text(f"[turntable]\nport = '{tmp_path}/no-such-port'")
     with pytest.raises(InputError, match=r"(?s)holds simulated images.*no-such-port\) is not there"):
         capture(tmp_path / "rig.toml", bench.store, category="car", instance=2, background=1)
     assert open_store(bench.store).status().grids == 1

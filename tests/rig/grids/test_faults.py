@@ -29,7 +29,21 @@ def rotations(bench, **filters):
     return sorted({row.rotation for row in bench.dataset.query(**filters)})
 
 
-@pytest.mark.parametrize("runs", [range(150, 156), (200127,), (200131,)], ids=str)
+@pytest.mark.parametrize(
+    "runs",
+    [
+        range(150, 156),
+        (200127,),
+        (200131,),
+        pytest.param((400711,), id="a lamp fades in the first try"),
+        pytest.param((400672,), id="it fades, and the run is interrupted"),
+        pytest.param((400263,), id="it fades between two cameras' first turns"),
+        pytest.param((400681,), id="a relay sticks for one camera's first turn"),
+        pytest.param((400699,), id="a slip is wider than the search's first steps"),
+        pytest.param((300506,), id="a sliver of the rim looks like the bench"),
+    ],
+    ids=str,
+)
 def test_slice_of_the_campaign_has_no_complaint(runs):
     trials = [fired_trial(run) for run in runs]
     assert [(bool(found.fired), found.complaints) for found in trials] == [(True, [])] * len(runs)
