@@ -54,12 +54,12 @@ class ViewSurvey(ShardCutter[ViewRow]):
         """The filter `instance` drops no box, since a detector would learn to overlook the cars that had none."""
         return row._replace(boxes=tuple(box for box in row.boxes if box.category in self.classes))
 
-    def _note(self, part: Part | None, source: ViewRow) -> object:
-        self._count(part, source)
-        self.boxes.update((box.category, part or "train") for box in source.boxes)
-        self.sources[source.shot.source] += 1
-        self.scenes.add(_key(source))
-        return source
+    def _note(self, part: Part | None, sources: list[ViewRow]) -> list[ViewRow]:
+        self._count(part, sources)
+        self.boxes.update((box.category, part or "train") for row in sources for box in row.boxes)
+        self.sources.update(row.shot.source for row in sources)
+        self.scenes.update(map(_key, sources))
+        return sources
 
 
 def why_left_out(scenes: list[str]) -> Message:
@@ -90,12 +90,10 @@ class ViewJob:
 
     def ensure(self, shard: Shard[ViewRow]) -> FinishedShard:
         receipt, written = ensure_files(self.out, self.receipt_path(shard.digest), lambda to: self._write(shard, to))
-        records = []
-        for place, row in zip(receipt.places, shard.sources, strict=True):
-            labels = row.labels()
-            del labels["path"]
-            records.append(place | {"split": shard.split} | labels)
-        return FinishedShard(shard.split, receipt.files, records, written)
+        labels = [{"split": shard.split} | row.labels() for row in shard.sources]
+        for own in labels:
+            del own["path"]
+        return FinishedShard.of(shard.split, receipt, labels, written)
 
     def _write(self, shard: Shard[ViewRow], draft: Draft) -> Iterator[dict[str, str]]:
         for row in shard.sources:

@@ -63,15 +63,33 @@ class _Edited(Exception):
     """It holds for the whole file, and so for every tile of a mosaic."""
 
 
+class _Wholeness:
+    """Refuses files that are no whole image. Of those that share a header, Pillow need open only the first."""
+
+    def __init__(self) -> None:
+        self._sound_headers: set[bytes] = set()
+        self._last_jpeg: bytes | None = None
+
+    def require(self, data: bytes) -> None:
+        self._last_jpeg = jpeg_header(data, self._last_jpeg)
+        if (header := self._last_jpeg or png_header(data)) in self._sound_headers:
+            return
+        with opened(io.BytesIO(data)) as image:
+            # Decoding costs many times more than hashing, so it is kept for files that do not end as their format does.
+            if not data.endswith(_ENDINGS.get(image.format or "", ())):
+                image.load()
+        self._sound_headers.update([header] if header else ())
+
+
 def take_in(job: Job) -> list[Taken]:
-    sound_headers: set[bytes] = set()
+    wholeness = _Wholeness()
     with FileBatch(job.files) as batch:
-        return [_Intake(job, piece, batch, sound_headers).take_all() for piece in job.pieces]
+        return [_Intake(job, piece, batch, wholeness).take_all() for piece in job.pieces]
 
 
 class _Intake:
-    def __init__(self, job: Job, piece: Piece, batch: FileBatch, sound_headers: set[bytes]) -> None:
-        self._sound_headers = sound_headers
+    def __init__(self, job: Job, piece: Piece, batch: FileBatch, wholeness: _Wholeness) -> None:
+        self._wholeness = wholeness
         self._job = job
         self._piece = piece
         self._batch = batch
@@ -98,7 +116,7 @@ class _Intake:
                 return
             if stat.st_size > MOST_BYTES:
                 raise Unreadable(f"it has more than {MOST_BYTES:,} bytes")
-            data = read_file(entry.file)
+            data = read_file(entry.file, stat.st_size)
         except OSError as error:
             raise Unreadable(error.strerror) from error
         sha256 = hashlib.sha256(data).hexdigest()
@@ -106,9 +124,7 @@ class _Intake:
         if entry.role == "mosaic":
             self._take_mosaic(entry, found, decode(io.BytesIO(data)))
         else:
-            if (header := jpeg_header(data) or png_header(data)) not in self._sound_headers:
-                _require_whole(data)
-                self._sound_headers.update([header] if header else ())
+            self._wholeness.require(data)
             self._place(identity, entry.role, found, found, data)
 
     def _take_mosaic(self, entry: SourceFile, found: ImportedFile, mosaic: Pixels) -> None:
@@ -188,13 +204,6 @@ class _Intake:
         if not self._batch.create(f"{self._job.root}/{path}", data):
             raise _Different(f"a file that the store does not list lies at {path}; `turnrig repair` sets it aside")
         return ImportedFile(path=path, sha256=found.sha256, bytes=found.bytes)
-
-
-def _require_whole(data: bytes) -> None:
-    """Decoding costs many times more than hashing, so it is kept for files that do not end as their format does."""
-    with opened(io.BytesIO(data)) as image:
-        if not data.endswith(_ENDINGS.get(image.format or "", ())):
-            image.load()
 
 
 def _shows(path: Path, tile: int | None, pixels: Pixels) -> bool:

@@ -42,7 +42,7 @@ def _copy_files(files: Files, copies: list[Copy]) -> list[_Failure]:
     with FileBatch(files) as batch:
         for copy in copies:
             try:
-                data = read_file(copy.source)
+                data = read_file(copy.source, copy.size)
             except OSError:
                 data = b""
             if hashlib.sha256(data).hexdigest() != copy.sha256:

@@ -8,15 +8,23 @@ _PNG_START, _PNG_END = b"\x89PNG\r\n\x1a\n", b"IEND\xaeB`\x82"
 _LONGEST = 4096
 
 
-def jpeg_header(data: bytes) -> bytes | None:
-    """Of a baseline JPEG that is one unbroken scan to its end. With a sound header, such a scan decodes."""
+def jpeg_header(data: bytes, likely: bytes | None = None) -> bytes | None:
+    """Of a baseline JPEG that is one unbroken scan to its end. With a sound header, such a scan decodes.
+
+    `likely` is what this gave for an earlier file, which is quicker to compare than to find again.
+    """
+    header = likely if likely and data.startswith(likely) else _baseline_header(data)
+    end = header and _JPEG_MARKER.search(data, len(header))
+    return header if end and data[end.start() :] == b"\xff\xd9" else None
+
+
+def _baseline_header(data: bytes) -> bytes | None:
     at, baseline = len(_JPEG_START), False
     while data.startswith(_JPEG_START) and at + 4 <= min(len(data), _LONGEST) and data[at] == 0xFF:
         kind, at = data[at + 1], at + 2 + (data[at + 2] << 8 | data[at + 3])
         baseline |= kind == _BASELINE
         if kind == _START_OF_SCAN:
-            end = _JPEG_MARKER.search(data, at)
-            return data[:at] if baseline and end and data[end.start() :] == b"\xff\xd9" else None
+            return data[:at] if baseline else None
     return None
 
 

@@ -1,7 +1,6 @@
 """Every change to a store's files goes through here, so that it is durable and tests can drop what was not synced."""
 
 import errno
-import io
 import os
 import shutil
 import sys
@@ -54,10 +53,15 @@ def syncs_whole_disk(folder: str | Path) -> int | None:
     return disk if _IS_LOCAL[disk] else None
 
 
-def read_file(path: str) -> bytes:
-    """For small files it takes half the time of `Path.read_bytes`."""
-    with io.FileIO(path) as file:
-        return file.readall()
+def read_file(path: str, size: int | None = None) -> bytes:
+    """With as few system calls as can be, which are most of a small file's cost. A guess at its `size` saves one."""
+    descriptor = os.open(path, os.O_RDONLY | _BINARY)
+    try:
+        size = os.fstat(descriptor).st_size if size is None else size
+        data = os.read(descriptor, size + 1)  # the extra byte shows whether the file goes on
+        return data if len(data) == size else data + b"".join(iter(partial(os.read, descriptor, 1 << 20), b""))
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

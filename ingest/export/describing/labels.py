@@ -1,7 +1,7 @@
 """The labels that every format gives an image."""
 
 import json
-from operator import attrgetter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ingest.model.rows import Row
@@ -42,11 +42,18 @@ COLUMNS = {
     "source_sha256": LabelColumn(str, "Its SHA-256 in the store's catalog."),
 }
 _OF_ROW = [name for name in COLUMNS if name in Row._fields]
-_of_row = attrgetter(*_OF_ROW)
 
 
-def labels_of(row: Row, split: str | None) -> Labels:
-    """All but `label`, which depends on the rest of the selection."""
-    labels = dict(zip(_OF_ROW, _of_row(row), strict=True))
-    labels["attributes"] = json.dumps(row.attributes, ensure_ascii=False) if row.attributes else None
-    return labels | {"split": split, "doubts": as_text(row.doubts), "source_sha256": row.sha256}
+def label_columns(rows: Sequence[Row], split: str | None) -> dict[str, Sequence[Any]]:
+    """Each label's values for these images, which is several times quicker than each image's labels.
+
+    It lacks `label`, which depends on the rest of the selection. An export's digest depends on the order.
+    """
+    fields = dict(zip(Row._fields, zip(*rows, strict=True), strict=True))
+    return {
+        **{name: fields[name] for name in _OF_ROW},
+        "attributes": [json.dumps(own, ensure_ascii=False) if own else None for own in fields["attributes"]],
+        "doubts": [as_text(own) if own else "" for own in fields["doubts"]],
+        "split": [split] * len(rows),
+        "source_sha256": fields["sha256"],
+    }

@@ -12,5 +12,5 @@ def write(job: ShardJob, shard: Shard[ExportSource], reader: SourceReader, draft
     for source in shard.sources:
         data, suffix = reader.encoded(source)
         name = f"{job.stem(source)}.{suffix}"
-        draft.write(f"{shard.split}/{name}", data)
+        draft.write(f"{shard.split}/{name}", data, reader.sha256_of(source, data))
         yield {"file_name": name}

@@ -18,11 +18,11 @@ def write(job: ShardJob, shard: Shard[ExportSource], reader: SourceReader, draft
     places = []
 
     def records() -> Iterator[Labels]:
-        for source in shard.sources:
+        for source, labels in zip(shard.sources, job.labels(shard), strict=True):
             data, suffix = reader.encoded(source)
             name = f"{job.stem(source)}.{suffix}"
             places.append({"file_name": name, "shard": path})
-            yield {"image": {"bytes": data, "path": name}} | job.labels(shard, source)
+            yield {"image": {"bytes": data, "path": name}} | labels
 
     with draft.open(path) as file:
         write_table(file, job, records(), images=True)

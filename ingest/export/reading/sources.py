@@ -80,6 +80,7 @@ class SourceReader:
         self._masks = MaskReader(root)
         self._last = ("", b"")  # the tiles of a mosaic follow one another, and it is hashed once
         self._plain_jpegs: set[bytes] = set()  # their headers
+        self._header: bytes | None = None  # of the last image
 
     def pixels(self, source: ExportSource) -> Pixels:
         self._checked(source)
@@ -97,7 +98,8 @@ class SourceReader:
         """Bytes and suffix: the file's own where every reader would see the same in them, and else a PNG."""
         data = self._checked(source)
         is_tile = source.row.tile is not None and source.path == source.row.crop_path
-        if (header := jpeg_header(data) if source.imported and not is_tile else None) in self._plain_jpegs:
+        header = self._header = jpeg_header(data, self._header) if source.imported and not is_tile else None
+        if header in self._plain_jpegs:
             return data, "jpg"
         try:
             suffix = None if is_tile else self._plain_suffix(data, source.imported)
@@ -105,6 +107,10 @@ class SourceReader:
         except Unreadable as error:
             raise self._failure(source, f"cannot be exported: {error}") from error
         return (data, suffix) if suffix else (encode_png(self.pixels(source)), "png")
+
+    def sha256_of(self, source: ExportSource, data: bytes) -> str | None:
+        """The hash of what `encoded` gave, where that is the file itself and need not be hashed again."""
+        return source.sha256 if data is self._last[1] else None
 
     def _plain_suffix(self, data: bytes, imported: bool) -> str | None:
         with opened(io.BytesIO(data)) as image:
@@ -122,7 +128,8 @@ class SourceReader:
     def _checked(self, source: ExportSource) -> bytes:
         if self._last[0] != source.path:
             try:
-                self._last = (source.path, read_checked(os.path.join(self._root, source.path), source.sha256))  # noqa: PTH118
+                path = os.path.join(self._root, source.path)  # noqa: PTH118
+                self._last = (source.path, read_checked(path, source.sha256))
             except ValueError as error:
                 raise self._failure(source, str(error)) from error
         return self._last[1]

@@ -1,6 +1,7 @@
 """The lists of an export: every image's labels, and every file's checksum."""
 
 import json
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -26,7 +27,7 @@ def write_labels(job: ShardJob, draft: Draft, path: str, lines: IO[bytes]) -> No
         if path.endswith(".parquet"):
             parquet.write_table(file, job, map(json.loads, lines), images=False)
         else:
-            file.writelines(lines)
+            shutil.copyfileobj(lines, file)
 
 
 class ExportIndex:
@@ -49,10 +50,10 @@ class ExportIndex:
                 self._on_progress(0)
                 for done in shards:
                     sums.write(_sums(done.files))
-                    lines[self.label_files[done.split]].writelines(f"{json.dumps(r)}\n".encode() for r in done.records)
+                    lines[self.label_files[done.split]].write(done.lines)
                     self.archives |= {path: sha256 for path, sha256 in done.files.items() if path.endswith(".tar")}
-                    self.written += len(done.records) * done.written
-                    self._on_progress(count := count + len(done.records))
+                    self.written += done.images * done.written
+                    self._on_progress(count := count + done.images)
                 for path, spooled in lines.items():
                     spooled.seek(0)
                     write_labels(draft, path, spooled)

@@ -1,6 +1,7 @@
 """The unit of an export's work: one shard, written whole or not at all, by any worker, any number of times."""
 
 import hashlib
+import json
 import os
 import shutil
 import uuid
@@ -10,11 +11,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO, Generic, NamedTuple, TypeVar
+from typing import BinaryIO, Generic, NamedTuple, Self, TypeVar
 
 from pydantic import ValidationError
 
-from ingest.export.describing.labels import Labels, labels_of
+from ingest.export.describing.labels import Labels, label_columns
 from ingest.export.reading.sources import ExportSource, SourceReader
 from ingest.model.records import Record
 from ingest.model.splits import Part
@@ -22,6 +23,7 @@ from ingest.store.files import FileBatch, Files, patiently, sync
 
 DRAFTS = ".turnrig/drafts"
 RECEIPTS = ".turnrig/receipts"
+_BUFFER_BYTES = 1 << 20
 S = TypeVar("S")
 
 
@@ -51,9 +53,13 @@ class ShardJob:
     columns: tuple[str, ...]
     several_collections: bool
 
-    def labels(self, shard: Shard[ExportSource], source: ExportSource) -> Labels:
-        labels = labels_of(source.row, shard.part) | {"label": self.classes.index(source.row.category)}
-        return {name: labels[name] for name in self.columns}
+    def labels(self, shard: Shard[ExportSource]) -> list[Labels]:
+        """Of each of its images."""
+        labels = label_columns([source.row for source in shard.sources], shard.part)
+        numbers = {category: number for number, category in enumerate(self.classes)}
+        labels["label"] = [numbers[category] for category in labels["category"]]
+        values = zip(*(labels[name] for name in self.columns), strict=True)
+        return [dict(zip(self.columns, own, strict=True)) for own in values]
 
     def stem(self, source: ExportSource, name: str | None = None) -> str:
         """`CATEGORY/NAME`. No name holds a `+`, so two collections never meet in one."""
@@ -95,16 +101,16 @@ class Draft:
 
     @contextmanager
     def open(self, path: str) -> Iterator[BinaryIO]:
-        with Path(self._draft_of(path)).open("w+b") as file:
+        with Path(self._draft_of(path)).open("w+b", _BUFFER_BYTES) as file:
             yield file
             file.flush()
             sync(file.fileno())
             file.seek(0)
             self.hashes[path] = hashlib.file_digest(file, "sha256").hexdigest()
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes, sha256: str | None = None) -> None:
         self._batch.create(self._draft_of(path), data)
-        self.hashes[path] = hashlib.sha256(data).hexdigest()
+        self.hashes[path] = sha256 or hashlib.sha256(data).hexdigest()
 
     def _draft_of(self, path: str) -> str:
         draft = self._waiting[path] = f"{self._folder}/{next(self._numbers)}"
@@ -131,15 +137,20 @@ class FinishedShard(NamedTuple):
 
     split: Part
     files: dict[str, str]
-    records: list[Labels]
+    images: int
+    lines: bytes  # of JSON, one for each image
     written: bool  # False if an earlier run had written it
+
+    @classmethod
+    def of(cls, split: Part, receipt: Receipt, labels: Iterable[Labels], written: bool) -> Self:
+        lines = "".join(f"{json.dumps(place | own)}\n" for place, own in zip(receipt.places, labels, strict=True))
+        return cls(split, receipt.files, len(receipt.places), lines.encode(), written)
 
 
 def ensure_shard(write: ShardWriter, job: ShardJob, shard: Shard[ExportSource]) -> FinishedShard:
     path, reader = job.receipt_path(shard.digest), SourceReader(job.root, job.crops)
     receipt, written = ensure_files(job.out, path, lambda draft: write(job, shard, reader, draft))
-    records = [place | job.labels(shard, source) for place, source in zip(receipt.places, shard.sources, strict=True)]
-    return FinishedShard(shard.split, receipt.files, records, written)
+    return FinishedShard.of(shard.split, receipt, job.labels(shard), written)
 
 
 def ensure_files(out: Path, path: Path, write: Callable[[Draft], Iterable[Labels]]) -> tuple[Receipt, bool]:

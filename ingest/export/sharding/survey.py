@@ -4,12 +4,14 @@ import hashlib
 import pickle
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from typing import IO, Generic
 
-from ingest.export.describing.labels import COLUMNS, labels_of
+from ingest.export.describing.labels import COLUMNS, label_columns
 from ingest.export.reading.sources import ExportSource
 from ingest.export.sharding.shards import S, Shard
+from ingest.model.names import object_name
 from ingest.model.rows import Row
 from ingest.model.splits import ALL_PARTS, Part
 from ingest.model.verdicts import Check, Doubt
@@ -39,15 +41,15 @@ class ShardCutter(ABC, Generic[S]):
         self._spool = spool
 
     @abstractmethod
-    def _note(self, part: Part | None, source: S) -> object:
-        """Count an image. Gives all that the export says of it, for the digest."""
+    def _note(self, part: Part | None, sources: list[S]) -> Iterable[object]:
+        """Count a shard's images. Gives all that the export says of each, for the digest."""
 
-    def _count(self, part: Part | None, row: Row | ViewRow) -> None:
-        self._parts[part or "train"] += 1
-        self.collections[row.collection] += 1
-        if row.doubts:
-            self.doubts.update((doubt, check) for check, doubt in row.doubts.items())
-            self.doubted.update(set(row.doubts.values()))
+    def _count(self, part: Part | None, rows: Sequence[Row | ViewRow]) -> None:
+        self._parts[part or "train"] += len(rows)
+        self.collections.update(row.collection for row in rows)
+        for doubts in (row.doubts for row in rows if row.doubts):
+            self.doubts.update((doubt, check) for check, doubt in doubts.items())
+            self.doubted.update(set(doubts.values()))
 
     def _cut(self, series: Iterable[Iterable[tuple[Part | None, S]]], shard_size: int | None) -> None:
         """Without a size, each series is a shard."""
@@ -65,11 +67,9 @@ class ShardCutter(ABC, Generic[S]):
     def _add(self, part: Part | None, sources: list[S]) -> None:
         number = self._numbers[part]
         self._numbers[part] += 1
-        digest = hashlib.sha256(f"{part} {number}".encode())
-        for source in sources:
-            digest.update(repr(self._note(part, source)).encode())
-        self.digests.append(digest.hexdigest())
-        pickle.dump(Shard(part, number, digest.hexdigest(), sources), self._spool)
+        digest = hashlib.sha256(f"{part} {number}{''.join(map(repr, self._note(part, sources)))}".encode()).hexdigest()
+        self.digests.append(digest)
+        pickle.dump(Shard(part, number, digest, sources), self._spool)
 
     def shards(self) -> Iterator[Shard[S]]:
         self._spool.seek(0)
@@ -107,19 +107,24 @@ class GridSurvey(ShardCutter[ExportSource]):
         self._cut((((source.part, source) for source in sources) for sources in series), shard_size)
         self.classes = tuple(sorted({*classes, *self.categories}))
 
-    def _note(self, part: Part | None, source: ExportSource) -> object:
-        row, labels = source.row, labels_of(source.row, part)
-        self._count(part, row)
-        self._known.update(name for name, label in labels.items() if label is not None)
-        self.counts[row.category, part or "train"] += 1
-        self.masked += bool(source.mask_sha256)
-        self.imported += source.imported
-        self.only_crops += not row.has_frame
-        if row.instance is not None:
-            self.objects.add(row.object_id)
-        if row.rotation is not None:
-            self._angles[row.rotation].add(row.angle_deg)
-        return source.name, source.sha256, source.view, *labels.values(), *filter(None, [source.mask_sha256])
+    def _note(self, part: Part | None, sources: list[ExportSource]) -> Iterable[object]:
+        rows = [source.row for source in sources]
+        labels = label_columns(rows, part)
+        self._count(part, rows)
+        self._known.update({name: len(values) - values.count(None) for name, values in labels.items()})
+        self.counts.update(zip(labels["category"], repeat(part or "train")))
+        self.masked += sum(1 for source in sources if source.mask_sha256)
+        self.imported += sum(source.imported for source in sources)
+        self.only_crops += sum(not row.has_frame for row in rows)
+        objects = set(zip(labels["category"], labels["instance"], strict=True))
+        self.objects.update(object_name(category, instance) for category, instance in objects if instance is not None)
+        for rotation, angle_deg in zip(labels["rotation"], labels["angle_deg"], strict=True):
+            if rotation is not None:
+                self._angles[rotation].add(angle_deg)
+        return (
+            (source.name, source.sha256, source.view, *own, *([source.mask_sha256] if source.mask_sha256 else ()))
+            for source, own in zip(sources, zip(*labels.values(), strict=True), strict=True)
+        )
 
     @property
     def categories(self) -> set[str]:

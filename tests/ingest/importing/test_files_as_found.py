@@ -11,6 +11,7 @@ from ingest.model.headers import jpeg_header
 from ingest.model.names import SeriesKey
 from ingest.pictures import decode
 from ingest.query.browsing import image_at, images_of
+from ingest.store.files import read_file
 from turnrig import open_store
 
 
@@ -58,6 +59,13 @@ def test_jpeg_is_known_by_its_header_only_if_its_scan_is_unbroken(tmp_path, draw
     assert one.startswith(jpeg_header(other))
     broken = (one[:-9], one[:300], one + b"more", one[:-99] + b"\xff\xc4" + one[-97:], b"\xff\xd8", b"")
     assert set(map(jpeg_header, broken)) == {None}
+    assert {jpeg_header(data, likely=jpeg_header(one)) for data in broken} == {None}
+
+
+@pytest.mark.parametrize("guess", [None, 0, 2999, 3000, 3001])
+def test_file_is_read_whole_whatever_the_guess_at_its_size(tmp_path, guess):
+    (tmp_path / "file").write_bytes(data := b"a\r\n\x1a\0z" * 500)
+    assert read_file(str(tmp_path / "file"), guess) == data
 
 
 def test_manifest_holds_only_its_own_measured_angles(tmp_path, turnrig, draw, faults):
