@@ -13,6 +13,7 @@ from sqlalchemy import Connection as Connection
 from sqlalchemy import MetaData, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
+from ingest.catalog.interrupts import interruptible, raise_if_interrupted
 from ingest.errors import InputError, RunCommand, TurnrigError
 from ingest.mounts import on_network_share
 
@@ -49,13 +50,14 @@ class Catalog:
         return Catalog, (self.path,)
 
     def _connect(self, how: str = "mode=rw") -> sqlite3.Connection:
-        return sqlite3.connect(
+        database = sqlite3.connect(
             f"{sqlite_uri(self.path.absolute())}?{how}",
             uri=True,
             timeout=BUSY_LIMIT_S,
             isolation_level=None,
             check_same_thread=False,  # a stream of rows may be dropped by another thread
         )
+        return interruptible(database)
 
     def _connect_to_read(self) -> sqlite3.Connection:
         """Even a reader makes a file beside the catalog, which a read-only or full disk refuses."""
@@ -83,6 +85,7 @@ class Catalog:
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield connection
         except DBAPIError as error:
+            raise_if_interrupted(error.orig)
             if _code(error.orig) == sqlite3.SQLITE_ERROR and self._has_its_tables():
                 raise  # the statement is at fault, and not the catalog
             raise self._explained(error.orig) from error

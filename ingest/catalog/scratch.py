@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
+from ingest.catalog.interrupts import interruptible, raise_if_interrupted
 from ingest.errors import Resume, TurnrigError
 
 _SERIES = "category, instance, background, variant"
@@ -14,7 +15,7 @@ class Scratch:
     """A database that is on disk beyond a few megabytes, and gone with the process."""
 
     def __init__(self) -> None:
-        self._database = sqlite3.connect("")
+        self._database = interruptible(sqlite3.connect(""))
         self._database.execute("CREATE TABLE name (name TEXT PRIMARY KEY, part) WITHOUT ROWID")
 
     def __enter__(self) -> Self:
@@ -22,6 +23,7 @@ class Scratch:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._database.close()
+        raise_if_interrupted(error)
         if isinstance(error, sqlite3.OperationalError):
             raise TurnrigError(
                 f"The list of the source's files cannot be kept in the temporary folder: {error}. "

@@ -2,15 +2,18 @@
 
 import errno
 import os
+import signal
 import sqlite3
 import stat
 import sys
+from contextlib import ExitStack
 
 import pyarrow.parquet as pq
 import pytest
 
 from ingest.catalog import indexing
 from ingest.catalog.database import Catalog
+from ingest.catalog.scratch import Scratch
 from ingest.export.run import export
 from ingest.model.names import GridKey
 from ingest.store import Store
@@ -41,6 +44,25 @@ def test_long_filters_keep_to_the_999_variables_of_an_older_sqlite(store, monkey
     monkeypatch.setattr(Catalog, "_connect", limited)
     chosen = open_store(store).query(category=["car", *map(str, range(2000))], instance=range(2000))
     assert len(list(chosen)) == 8
+
+
+ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a POSIX timer")
+@pytest.mark.parametrize("database", ["catalog", "scratch"])
+def test_ctrl_c_ends_a_long_statement(store, database):
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), ExitStack() as stack:
+            if database == "catalog":
+                run = stack.enter_context(Store(store).catalog.transaction()).exec_driver_sql
+            else:
+                run = stack.enter_context(Scratch())._database.execute
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+            run(ENDLESS)
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
 
 
 def test_store_may_lie_in_a_folder_whose_name_means_something_in_a_uri(store, tmp_path):
