@@ -3,11 +3,13 @@
 import hashlib
 import io
 import math
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from ingest.catalog import indexing
@@ -41,6 +43,8 @@ from ingest.store import STORE_LOCK, Busy, RecordDamaged, Store, aside, journal,
 from ingest.store.walking import contents, entries
 from ingest.writing.commit import GridFolders, folders_of, settle_all
 from ingest.writing.placing import relink
+
+_MOST_WAITING_BYTES = 16 << 20  # in memory
 
 
 @dataclass
@@ -96,19 +100,7 @@ class _Repair:
         self._finish(interrupted)
         self._relink()
         settle_all(store)
-        faulty: list[Survey] = []
-        collections: dict[str, CollectionRecord] = {}
-        for survey in surveys(store, self._workers, quick=quick, catalog=True):
-            done.add(survey)
-            self._workers.on_progress(done.checked)
-            self._note(survey.faults)
-            self._restore_records(survey, collections, noted)
-            if any(fault.kind not in ("incomplete", "unreadable") for fault in survey.faults):
-                faulty.append(survey)  # mended afterwards, so that the folders do not change under the walk
-        for name, record in collections.items():
-            store.write(store.collection_path(name), record)
-        for survey in faulty:
-            self._mend(survey)
+        self._mend_series(noted, quick)
         for uuid, faults in list(unsound_masks(store, self._workers, quick=quick)):
             self._note(faults)
             if faults[0].kind != "unreadable":
@@ -116,6 +108,25 @@ class _Repair:
                 done.masks_removed += 1
         done.unfinished_redos = idle_redos(store)
         return done
+
+    def _mend_series(self, noted: set[str], quick: bool) -> None:
+        """Faulty ones are mended after the walk, so that no folder changes under it. Until then they wait on disk."""
+        store, done, faulty = self._store, self._done, 0
+        collections: dict[str, CollectionRecord] = {}
+        with SpooledTemporaryFile(_MOST_WAITING_BYTES) as spool:
+            for survey in surveys(store, self._workers, quick=quick, catalog=True):
+                done.add(survey)
+                self._workers.on_progress(done.checked)
+                self._note(survey.faults)
+                self._restore_records(survey, collections, noted)
+                if any(fault.kind not in ("incomplete", "unreadable") for fault in survey.faults):
+                    pickle.dump(survey, spool)
+                    faulty += 1
+            for name, record in collections.items():
+                store.write(store.collection_path(name), record)
+            spool.seek(0)
+            for _ in range(faulty):
+                self._mend(pickle.load(spool))
 
     def _relink(self) -> None:
         made = relink(self._store)
