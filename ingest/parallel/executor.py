@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import TypeVar
 
-from ingest.errors import InputError, TurnrigError
+from ingest.errors import Argument, InputError, TurnrigError
 from ingest.extras import need_extra
 
 CONNECT_LIMIT_S = 10.0
@@ -95,7 +95,7 @@ def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Workers]:
-    need_extra("cluster", "--scheduler")
+    need_extra("cluster", Argument("scheduler"))
     distributed = import_module("distributed")
     try:
         client = distributed.Client(address, timeout=CONNECT_LIMIT_S, set_as_default=False)
