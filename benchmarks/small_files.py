@@ -6,9 +6,13 @@ Each time includes making the result durable, and so does each floor's. The sour
 import io
 import os
 import shutil
+import signal
+import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from itertools import islice, product
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import count, islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +23,9 @@ from benchmarks.commands import Cost, cost, turnrig
 from benchmarks.table import Row, run
 
 REPEATS = 3
+MOMENTS = 6
+ANGLED = "{instance}_{angle}.jpg"
+FLOORS = {"folders": "cp, sync", "webdataset": "tar, sync", "parquet": "tar, sync"}
 
 
 def lay_out(source: Path, names: Iterator[str], side: int) -> None:
@@ -34,65 +41,92 @@ def lay_out(source: Path, names: Iterator[str], side: int) -> None:
     os.sync()
 
 
-def _afresh(out: Path, job: Callable[[], Cost]) -> Cost:
-    shutil.rmtree(out, ignore_errors=True)
-    out.mkdir()
+def _export(store: Path, shape: str, out: Path) -> Cost:
+    return turnrig("export", out, "--store", store, "--format", shape)
+
+
+def _warmed(sources: Iterable[Path], job: Callable[[Path], Cost], out: Path) -> Cost:
+    subprocess.run(["tar", "cf", "/dev/zero", *sources], stderr=subprocess.DEVNULL, check=True)  # it reads them all
     os.sync()
-    return job()
+    return job(out)
+
+
+def _slowest_stop_s(command: Callable[[int], Sequence[object]], lasts_s: float) -> float:
+    """The longest that a command goes on after Ctrl-C, at moments spread over its time. It is made anew for each."""
+    waits_s = []
+    for moment in range(1, MOMENTS + 1):
+        words = [sys.executable, "-m", "turnrig", *map(str, command(moment))]
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            time.sleep(lasts_s * moment / (MOMENTS + 1))
+            process.send_signal(signal.SIGINT)
+            sent_s = time.perf_counter()
+        waits_s.append(time.perf_counter() - sent_s)
+    return max(waits_s)
 
 
 def speed(top: Path, files: int) -> Iterator[Row]:
     cells = islice(product(range(1, 200), range(5), range(11), range(8), range(5)), files)
     names = ("car/car-i{:04}-b{:04}-c{:02}-r{:02}-l{}-f0.jpg".format(*cell) for cell in cells)
-    source, store, out = top / "source", top / "store", top / "out"
+    source, store = top / "source", top / "store"
     lay_out(source, names, 256)
-    jobs = {
-        "cp, sync": (out, lambda: cost("sh", "-c", 'cp -r "$0" "$1" && sync -f "$1"', source, out)),
-        "tar, sync": (out, lambda: cost("sh", "-c", 'tar cf "$1/a" -C "$0" . && sync "$1/a"', source, out)),
-        "import": (store, lambda: turnrig("import", source, "--store", store, "--layout", "ilab")),
-        "merge": (out, lambda: turnrig("merge", store, "--store", out)),
-        "export --format folders": (out, lambda: turnrig("export", out, "--store", store, "--format", "folders")),
-        "export --format webdataset": (out, lambda: turnrig("export", out, "--store", store, "--format", "webdataset")),
+    turnrig("import", source, "--store", store, "--layout", "ilab")
+    jobs: dict[str, Callable[[Path], Cost]] = {
+        "cp, sync": lambda out: cost("sh", "-c", 'cp -r "$0" "$1" && sync -f "$1"', source, out),
+        "tar, sync": lambda out: cost("sh", "-c", 'tar cf "$1" -C "$0" . && sync "$1"', source, out),
+        "import": lambda out: turnrig("import", source, "--store", out, "--layout", "ilab"),
+        "merge": lambda out: turnrig("merge", store, "--store", out),
+        **{f"export --format {shape}": partial(_export, store, shape) for shape in FLOORS},
     }
-    rounds = [{name: _afresh(*job) for name, job in jobs.items()} for _ in range(REPEATS)]
+    # Nothing is deleted meanwhile, because ext4 is slow to make files for a while after that.
+    outs = (top / f"out-{n}" for n in count())
+    rounds = [{name: _warmed((source, store), job, next(outs)) for name, job in jobs.items()} for _ in range(REPEATS)]
     best = {name: min(costs[name] for costs in rounds) for name in jobs}
     for name in list(jobs)[2:]:
-        taken, floor = best[name], "tar, sync" if "webdataset" in name else "cp, sync"
-        note = f"CPU {taken.cpu_s:.2f} s against {best[floor].cpu_s:.2f} s"
+        taken, floor = best[name], FLOORS.get(name.split()[-1], "cp, sync")
+        note = f"{taken.wall_s / best[floor].wall_s:.1f}x; CPU {taken.cpu_s:.2f} s against {best[floor].cpu_s:.2f} s"
         yield Row(f"{name}, {files:,} files of 13 kB", taken.wall_s, taken.peak_mb, floor, best[floor].wall_s, note)
 
 
 def angles(top: Path, files: int) -> Iterator[Row]:
     """Each image has an angle of its own, and each object 20 images."""
-    for count in (files // 10, files):
-        source, store, backup = (top / f"{name}-{count}" for name in ("source", "store", "backup"))
-        lay_out(source, (f"{1 + n // 20}_{n * 137.50776 % 360:.5f}.jpg" for n in range(count)), 32)
-        costs = {"import": turnrig("import", source, "--store", store, "--pattern", "{instance}_{angle}.jpg")}
-        costs["merge"] = turnrig("merge", store, "--store", backup)
-        (backup / "catalog.sqlite").unlink()
-        costs["rebuild"] = turnrig("repair", "--store", backup, "--quick")
-        for name, taken in costs.items():
-            yield Row(
-                f"{name}, {count:,} measured angles", taken.wall_s, taken.peak_mb, note=f"CPU {taken.cpu_s:.2f} s"
-            )
+    for size in (files // 10, files):
+        yield from _with_angles(top / str(size), size)
+
+
+def _with_angles(top: Path, files: int) -> Iterator[Row]:
+    lay_out(top / "source", (f"{1 + n // 20}_{n * 137.50776 % 360:.5f}.jpg" for n in range(files)), 32)
+
+    def rebuild(run: int) -> Sequence[object]:
+        (top / "backup-0/catalog.sqlite").unlink(missing_ok=True)
+        return "repair", "--store", top / "backup-0", "--quick"
+
+    commands: dict[str, Callable[[int], Sequence[object]]] = {
+        "import": lambda run: ("import", top / "source", "--store", top / f"store-{run}", "--pattern", ANGLED),
+        "merge": lambda run: ("merge", top / "store-0", "--store", top / f"backup-{run}"),
+        "rebuild": rebuild,
+    }
+    for name, command in commands.items():
+        taken = turnrig(*command(0))
+        note = f"CPU {taken.cpu_s:.2f} s; Ctrl-C ends it within {_slowest_stop_s(command, taken.wall_s):.2f} s"
+        yield Row(f"{name}, {files:,} measured angles", taken.wall_s, taken.peak_mb, note=note)
 
 
 def memory(top: Path, files: int) -> Iterator[Row]:
     """All are photographs of one category."""
-    for count in (files // 10, files):
-        source, store, out = (top / f"{name}-{count}" for name in ("source", "store", "out"))
-        lay_out(source, (f"cat/{n // 1000}/{n}.jpg" for n in range(count)), 16)
-        for name, *arguments in (
-            ("import", source, "--store", store, "--pattern", "{category}/*/*.jpg"),
-            ("verify", "--store", store),
-            ("repair", "--store", store),
-            ("merge", store, "--store", out),
-            ("export", out, "--store", store, "--format", "folders"),
-        ):
-            taken = turnrig(name, *arguments)
+    for size in (files // 10, files):
+        source, store, out = (top / f"{name}-{size}" for name in ("source", "store", "out"))
+        lay_out(source, (f"cat/{n // 1000}/{n}.jpg" for n in range(size)), 16)
+        for name, arguments in {
+            "import": (source, "--pattern", "{category}/*/*.jpg", "--store", store),
+            "verify": ("--store", store),
+            "repair": ("--store", store),
+            "merge": (store, "--store", out),
+            **{f"export --format {shape}": (out, "--store", store) for shape in FLOORS},
+        }.items():
+            taken = turnrig(*name.split(), *arguments)
             for used in (source, out):
                 shutil.rmtree(used, ignore_errors=True)
-            yield Row(f"{name}, {count:,} photographs", taken.wall_s, taken.peak_mb, note=f"CPU {taken.cpu_s:.1f} s")
+            yield Row(f"{name}, {size:,} photographs", taken.wall_s, taken.peak_mb, note=f"CPU {taken.cpu_s:.1f} s")
 
 
 def measure(quick: bool) -> Iterator[Row]:
