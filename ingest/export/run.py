@@ -117,11 +117,11 @@ def export(
             split=settings_of(rule),
             release=None if isinstance(chosen, Views) else chosen.publication,
         )
-        with target.claim(out, root, wanted) as record:
+        with target.claim(out, root, wanted) as record, workers.for_files(survey.images) as writers:
             if isinstance(survey, GridSurvey):
-                texts = _write_grids(root, out, record, options, survey, index, workers)
+                texts = _write_grids(root, out, record, options, survey, index, writers)
             else:
-                texts = _write_views(root, out, record, options, survey, index, workers)
+                texts = _write_views(root, out, record, options, survey, index, writers)
             with Draft(out) as draft:
                 for name, text in texts.items():
                     if not (record.complete and (out / name).exists()):  # its maker may have edited it

@@ -97,7 +97,7 @@ def import_source(store: Store, request: Request, workers: Workers, on_skip: OnS
         done.layout = ",".join(target.layout.name for target in targets)
         done.collection = ",".join(target.collection for target in targets)
         for collection, layout, ours in targets:
-            if not inventory.label(layout, skip):
+            if not (files := inventory.label(layout, skip)):
                 raise InputError(f"No name in {source} fits {layout.name}. The first is {next(inventory.paths())}.")
             done.categories = sorted({*done.categories, *inventory.distinct("category")})
             if request.layout is layout is LAYOUTS["ilab"]:
@@ -117,8 +117,9 @@ def import_source(store: Store, request: Request, workers: Workers, on_skip: OnS
                 else:
                     done.warning = f"Its parts are not kept, because the store has another split named {name}."
             run = _Run(store, record, layout.axes, origin, source, request.in_place, done)
-            for mosaics in (False, True):  # one after the other, since a mosaic spans the cells of many jobs
-                run.take_all(workers, run.jobs(entries(mosaics=mosaics), mosaics), skip, consume=packed)
+            with workers.for_files(files) as readers:
+                for mosaics in (False, True):  # one after the other, since a mosaic spans the cells of many jobs
+                    run.take_all(readers, run.jobs(entries(mosaics=mosaics), mosaics), skip, consume=packed)
             if masks:
                 done.masks += take_masks(
                     store, inventory.with_masks(record.name, record.axes, masks, skip), workers, skip

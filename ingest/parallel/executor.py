@@ -1,4 +1,4 @@
-"""Runs the work of a bulk job, on this machine's threads or on a Dask cluster that shares its filesystem."""
+"""Runs the work of a bulk job, on this machine's cores or on a Dask cluster that shares its filesystem."""
 
 import os
 import time
@@ -15,6 +15,7 @@ from ingest.extras import need_extra
 CONNECT_LIMIT_S = 10.0
 NO_WORKER_LIMIT_S = 60.0
 FILES_A_JOB = 512
+MANY_FILES = 5000
 _BYTES_A_JOB = 32 << 20
 _POLL_S = 2.0
 _Item = TypeVar("_Item")
@@ -48,6 +49,20 @@ class Workers:
         finally:
             for future in running:
                 future.cancel()
+
+    @contextmanager
+    def for_files(self, files: int) -> Iterator["Workers"]:
+        """The workers for reading and writing so many files: processes instead of threads, where those are quicker."""
+        if self.address is None and files >= MANY_FILES and self._threads() > 1:
+            from ingest.parallel.forking import can_fork, forked
+
+            if can_fork():
+                with forked(self._threads()) as pool:
+                    workers = Workers(pool, self._threads)
+                    workers.on_progress = self.on_progress
+                    yield workers
+                return
+        yield self
 
     def _result(self, future: Future[_Result]) -> _Result:
         seen = time.monotonic()
@@ -87,7 +102,7 @@ def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
         with _cluster(scheduler) as workers:
             yield workers
         return
-    # Threads suffice: reading, hashing and the image codecs all release the interpreter's lock.
+    # For large files threads suffice: reading, hashing and the image codecs all release the interpreter's lock.
     threads = cores()
     with ThreadPoolExecutor(threads, thread_name_prefix="turnrig-job") as pool:
         yield Workers(pool, lambda: threads)

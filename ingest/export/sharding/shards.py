@@ -1,6 +1,7 @@
 """The unit of an export's work: one shard, written whole or not at all, by any worker, any number of times."""
 
 import hashlib
+import io
 import json
 import os
 import shutil
@@ -101,7 +102,7 @@ class Draft:
 
     @contextmanager
     def open(self, path: str) -> Iterator[BinaryIO]:
-        with Path(self._draft_of(path)).open("w+b", _BUFFER_BYTES) as file:
+        with io.BufferedRandom(io.FileIO(self._draft_of(path), "w+"), _BUFFER_BYTES) as file:
             yield file
             file.flush()
             sync(file.fileno())
