@@ -65,7 +65,7 @@ class Workspace:
     def __init__(
         self, arms: Sequence[ArmSettings], objects: Sequence[Obstacle] = (), limits: Sequence[Limits] = ()
     ) -> None:
-        self._arms = arms
+        self.arms = arms
         self.kinematics = [Kinematics(arm, limits[n] if limits else LIMITS_DEG) for n, arm in enumerate(arms)]
         self._bodies = [ArmBody(*each) for each in zip(arms, self.kinematics, strict=True)]
         self._boxes = [*objects]
@@ -74,7 +74,7 @@ class Workspace:
         self._rooms: dict[int, tuple[Joints, Surroundings]] = {}
 
     def park(self, arm: int) -> Joints:
-        return self._arms[arm].park_deg
+        return self.arms[arm].park_deg
 
     def reach(self, arm: int, view: Viewpoint, other: Joints | None = None) -> Joints:
         joints = self.kinematics[arm].solve(view)
@@ -92,7 +92,9 @@ class Workspace:
             return None
         return f"with play and sag it could come {math.ceil(-spare.min())} mm too near {room.names[spare.argmin()]}"
 
-    def plan(self, arm: int, start: Joints, goal: Joints, other: Joints | None = None) -> Path:
+    def plan(self, arm: int, start: Joints, goal: Joints, other: Joints | None = None, *, direct: bool = False) -> Path:
+        """Where there is room, the move ends with a run-up: every joint arrives turning the same way, so that its play
+        lies on one side. `direct` spares a camera that. A lamp always gets it, as only the joints tell where it is."""
         start, goal = tuple(map(float, start)), tuple(map(float, goal))
         if fault := self.fault(arm, goal, other):
             raise Unreachable(f"Arm {arm} cannot go to {degrees_text(goal)}: {fault}.")
@@ -100,33 +102,34 @@ class Workspace:
         if fault := self.fault(arm, start, other):
             lead.append(self._way_out(arm, room, start, fault))
         kinematics = self.kinematics[arm]
-        for route in self._routes(arm, lead[-1], goal):
+        for route in self._routes(arm, lead[-1], goal, direct and self.arms[arm].carries == "camera"):
             if not any(map(kinematics.past_limit, route)) and room.spare_mm(_along([lead[-1], *route])).min() >= 0:
-                return Path((*lead, *route), self._arms[arm].speed_deg_s)
+                return Path((*lead, *route), self.arms[arm].speed_deg_s)
         spare = room.spare_mm(_along([lead[-1], goal])).min(axis=0)
         raise Unreachable(
             f"Arm {arm} has no safe path from {degrees_text(start)} to {degrees_text(goal)}: "
             f"{room.names[spare.argmin()]} is in the way."
         )
 
-    def _routes(self, arm: int, start: Joints, goal: Joints) -> Iterator[list[Joints]]:
-        """The waypoints after `start`, the shortest first."""
-        yield from self._arrivals(arm, start, goal)
+    def _routes(self, arm: int, start: Joints, goal: Joints, direct: bool) -> Iterator[list[Joints]]:
+        """The waypoints after `start`, the best first."""
+        for detour in self._detours(arm, start, goal):
+            before = self._run_up(arm, (start, *detour)[-1], goal)
+            endings = [[goal]] if before == goal or goal == self.park(arm) else [[before, goal], [goal]]
+            yield from ([*detour, *ending] for ending in (endings[::-1] if direct else endings))
+
+    def _detours(self, arm: int, start: Joints, goal: Joints) -> Iterator[list[Joints]]:
+        yield []
         middle = np.add(start, goal) / 2
         for share in (0.25, 0.5):
-            via = tuple((middle + share * (np.array([middle[0], *_UPRIGHT, middle[4]]) - middle)).tolist())
-            yield from ([via, *rest] for rest in self._arrivals(arm, via, goal))
+            yield [tuple((middle + share * (np.array([middle[0], *_UPRIGHT, middle[4]]) - middle)).tolist())]
         for shape in (self.park(arm)[1:4], _UPRIGHT):
-            drawn_in, via = (start[0], *shape, start[4]), (goal[0], *shape, goal[4])
-            yield from ([drawn_in, via, *rest] for rest in self._arrivals(arm, via, goal))
+            yield [(start[0], *shape, start[4]), (goal[0], *shape, goal[4])]
 
-    def _arrivals(self, arm: int, start: Joints, goal: Joints) -> Iterator[list[Joints]]:
-        """Where there is room, every joint arrives turning the same way, so that its play lies on one side."""
-        run_up = 2 * self._arms[arm].play_deg
-        before = tuple(b if b == a or b - a >= run_up else b - run_up for a, b in zip(start, goal, strict=True))
-        if before != goal and goal != self.park(arm):
-            yield [before, goal]
-        yield [goal]
+    def _run_up(self, arm: int, start: Joints, goal: Joints) -> Joints:
+        """The pose from which each joint that moves turns the positive way, far enough to take up its play."""
+        run_up = 2 * self.arms[arm].play_deg
+        return tuple(b if b == a or b - a >= run_up else b - run_up for a, b in zip(start, goal, strict=True))
 
     def _way_out(self, arm: int, room: Surroundings, start: Joints, fault: str) -> Joints:
         """An arm can be found slumped on the table, or against a stop. It may leave if nothing gets worse meanwhile."""
@@ -145,14 +148,14 @@ class Workspace:
         )
 
     def _room(self, arm: int, other: Joints | None) -> Surroundings:
-        stands = () if len(self._arms) == 1 else tuple(self.park(1 - arm) if other is None else other)
+        stands = () if len(self.arms) == 1 else tuple(self.park(1 - arm) if other is None else other)
         if arm not in self._rooms or self._rooms[arm][0] != stands:
             balls = None
             if stands:
                 body = self._bodies[1 - arm]
                 centres, radii = body.balls(np.array([stands], np.float64))
                 balls = np.concatenate([centres[0], body.column[0]]), np.concatenate([radii[0], body.column[1]])
-            self._rooms[arm] = stands, Surroundings(self._bodies[arm], self._arms[arm].clearance_mm, self._boxes, balls)
+            self._rooms[arm] = stands, Surroundings(self._bodies[arm], self.arms[arm].clearance_mm, self._boxes, balls)
         return self._rooms[arm][1]
 
 

@@ -47,9 +47,9 @@ class Mover:
         """Where the other arm stands, if there is one."""
         return self.where(1 - number) if len(self._arms) > 1 else None
 
-    def start(self, number: int, goal: Joints) -> Path:
+    def start(self, number: int, goal: Joints, *, direct: bool = False) -> Path:
         self.finish()
-        path = self.workspace.plan(number, self.where(number), goal, self.other(number))
+        path = self.workspace.plan(number, self.where(number), goal, self.other(number), direct=direct)
         with self._arm(number) as arm:
             arm.start_move(path)
         self._moving = number

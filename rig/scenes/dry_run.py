@@ -1,5 +1,6 @@
 """What a scene capture would do. It opens no device, and writes nothing in the store."""
 
+import math
 from dataclasses import dataclass
 
 from PIL import Image
@@ -11,8 +12,9 @@ from rig.control.connections import Rig
 from rig.engine.outcome import suffix_for
 from rig.scenes.capture import check_store, continued
 from rig.scenes.chart import draw_chart
+from rig.scenes.itinerary import batches, direct_stops
+from rig.scenes.lighting import TRIAL_EVERY
 from rig.scenes.route import obstacles, round_trip
-from rig.scenes.scene_job import BATCH
 from rig.scenes.wanted import SceneRequest, WantedViews
 
 _START_S = 2.0  # of the camera's stream
@@ -49,13 +51,16 @@ def rehearse(rig: Rig, store: Store, request: SceneRequest) -> tuple[SceneEstima
     itinerary = wanted.itinerary(continued(store, request)[1])
     left = set(itinerary.stops)
     travels = [
-        round(sum(leg.path.travel_deg for leg in round_trip(workspace, stops)), 1)
+        round(sum(leg.path.travel_deg for leg in round_trip(workspace, stops, direct_stops(stops))), 1)
         for stops in (itinerary.stops, [stop for stop in wanted.drawn if stop in left])
     ]
-    stops = len(itinerary.survey) + len(left)
+    stops, trials = len(itinerary.survey) + len(left), len(batches(itinerary.stops))
+    if scene.views.lamp != "random":
+        trials = math.ceil(trials / TRIAL_EVERY)
     seconds = _START_S + sum(leg.path.seconds for leg in itinerary.legs)
-    seconds += stops * (settings.timing.arm_s + _FRAMES / settings.video.fps)
-    seconds += -(-len(left) // BATCH) * (len(rig.all_lamps) + 1) * _LAMP_SHOT_S
+    # A stored view's first frame is taken during the last of the ringing.
+    seconds += stops * settings.timing.arm_s + (stops * _FRAMES - len(left)) / settings.video.fps
+    seconds += (1 + trials) * (len(rig.all_lamps) + 1) * _LAMP_SHOT_S
     size = bytes_needed(len(left), scene.plan.size, suffix_for(scene.plan))
     estimate = SceneEstimate(len(wanted.drawn), len(left), round(seconds, 1) * bool(left), size, *travels)
     return estimate, draw_chart(f"{scene.name}: {estimate}", scene.layout, settings.arms, workspace, itinerary)

@@ -16,7 +16,7 @@ from rig.checks.baseline import Baseline
 from rig.checks.change import check_steady_light
 from rig.checks.result import CheckResult
 from rig.checks.scenes.layout import LayoutWatch
-from rig.checks.scenes.view import LevelWatch, check_drift, check_map_place, check_pose, check_still
+from rig.checks.scenes.view import MOST_RELIT, LevelWatch, check_drift, check_map_place, check_pose, check_still
 from rig.config.settings import RigSettings, arm_camera
 from rig.engine.judge import Results, judge_camera
 from rig.geometry.boxes import boxes_of
@@ -25,6 +25,9 @@ from rig.geometry.hand_eye import HandEye, Sample, calibrate
 from rig.geometry.pose import Located, locate
 from rig.scenes.viewer import ViewShots
 from rig.scenes.views import camera_arm
+
+_FEW_BY_JOINTS = 0.25  # of the calibration's views, some of which are aimed at the map's edge
+_WITNESSES = 2  # views with markers, which tell whether the map has stayed put
 
 
 @dataclass
@@ -36,6 +39,18 @@ class Inspected:
     number: int  # in the order taken
     view: View | None = None
     boxes: list[Box] = field(default_factory=list)
+    ground: Ground | None = None  # of a view whose pose is from the markers
+    gain: float | None = None  # how much brighter it shows the map than an earlier view did
+    pose_check: CheckResult | None = None  # it counts only if the lamps pass
+    again: bool = False  # it must be shot again with a run-up
+
+    @property
+    def by_joints(self) -> bool:
+        return self.view is not None and self.view.source == "joints"
+
+    @property
+    def lit_as_before(self) -> bool:
+        return self.gain is not None and abs(self.gain) <= MOST_RELIT
 
     @property
     def shown(self) -> bool:
@@ -66,6 +81,7 @@ class Inspection:
     ) -> None:
         self.hand_eye: HandEye | None = None
         self.suspect: set[Cell] = set()  # good views of earlier batches, on which the last batch casts doubt
+        self.needs_joints = False  # whether views show too few markers, so that all need a run-up from now on
         self._rig = rig
         self._arm = camera_arm(rig)
         self._kinematics = workspace.kinematics
@@ -76,7 +92,7 @@ class Inspection:
         self._baseline = Baseline(rig, None, size)
         self._watch = LayoutWatch(layout)
         self._count = 0
-        self._gaps_mm: list[float] = []  # between markers and joints
+        self._gaps_mm: list[float] = []  # between markers and joints, after a run-up
         self._levels = LevelWatch()
         self._passed: list[tuple[int, Cell, View]] = []
 
@@ -86,16 +102,25 @@ class Inspection:
         if all(one.shown for one in found):
             samples = [Sample(taken.markers, self._nominal(taken)) for taken in survey if taken.markers]
             self.hand_eye = calibrate(samples, self._size)
+            for one in found:
+                self._locate(one)
             self._poses(found)
+            self.needs_joints = sum(one.by_joints for one in found) > _FEW_BY_JOINTS * len(found)
             if (place := check_map_place(samples, self.hand_eye)).failed:
                 self.share(found, place)
         return found
 
-    def inspect(self, batch: Sequence[ViewShots], lamps: CheckResult) -> list[Inspected]:
+    def examine(self, batch: Sequence[ViewShots]) -> list[Inspected]:
+        """What each view shows by itself. `judge` comes next."""
         found = [self._pictures(taken) for taken in batch]
-        self.share(found, lamps)  # first, or a dead lamp's missing shadows would pass for a moved object
-        self._poses([one for one in found if one.shown])
+        for one in found:
+            if one.shown:
+                self._locate(one)
         return found
+
+    def judge(self, batch: Sequence[Inspected], lamps: CheckResult) -> None:
+        self.share(batch, lamps)  # first, or a dead lamp's missing shadows would pass for a moved object
+        self._poses([one for one in batch if one.shown])
 
     def passed(self, one: Inspected) -> None:
         """It is stored."""
@@ -127,31 +152,40 @@ class Inspection:
     def _nominal(self, taken: ViewShots) -> Matrix:
         return self._kinematics[self._arm].pose(taken.stance[self._arm])
 
+    def _locate(self, one: Inspected) -> None:
+        taken, nominal = one.taken, self._nominal(one.taken)
+        assert self.hand_eye and taken.markers and taken.small is not None
+        located = locate(taken.markers, nominal, self.hand_eye)
+        play_mm, play_deg = self._kinematics[self._arm].error(taken.stance[self._arm])
+        if taken.direct:  # the calibration found the play all on one side, and now it may be all on the other
+            play_mm, play_deg = 2 * play_mm, 2 * play_deg
+        if not located.markers:  # 16 views seldom show the worst that play can do
+            worst_mm, worst_deg = max(play_mm, located.error_mm), max(play_deg, located.error_deg)
+            located = located._replace(error_mm=worst_mm, error_deg=worst_deg)
+        self._label(one, located, self.hand_eye)
+        one.pose_check = check_pose(located, nominal, self.hand_eye, self._sheet, (play_mm, play_deg))
+        if located.source == "markers":
+            lamp = self._lamp_pose(taken) if taken.stop.lamp else None
+            lamp_mm = None if lamp is None else lamp[:3, 3]
+            one.ground = flattened(taken.small, located.camera_to_map, self.hand_eye.lens, self._layout, lamp_mm)
+            one.gain = self._watch.gain(one.ground)
+
     def _poses(self, batch: Sequence[Inspected]) -> None:
         assert self.hand_eye
         grounds = {}
         for one in batch:
-            taken, nominal = one.taken, self._nominal(one.taken)
-            assert taken.markers and taken.small is not None
-            located = locate(taken.markers, nominal, self.hand_eye)
-            play = self._kinematics[self._arm].error(taken.stance[self._arm])
-            if not located.markers:  # 16 views seldom show the worst that play can do
-                worst_mm, worst_deg = np.maximum(play, (located.error_mm, located.error_deg)).tolist()
-                located = located._replace(error_mm=worst_mm, error_deg=worst_deg)
-            self._label(one, located, self.hand_eye)
-            self.share([one], pose := check_pose(located, nominal, self.hand_eye, self._sheet, play))
-            if located.source == "markers":
-                self._gaps_mm.append(pose.figure or 0)
-                lamp = self._lamp_pose(taken) if taken.stop.lamp else None
-                lamp_mm = None if lamp is None else lamp[:3, 3]
-                ground = flattened(taken.small, located.camera_to_map, self.hand_eye.lens, self._layout, lamp_mm)
-                if self._evenly_lit(one, ground):
-                    grounds[one.number] = ground
+            assert one.pose_check
+            self.share([one], one.pose_check)
+            if one.ground and not one.taken.direct:
+                self._gaps_mm.append(one.pose_check.figure or 0)
+            if one.ground and self._evenly_lit(one):
+                grounds[one.number] = one.ground
         # Without markers a view's light cannot be measured, so it shares the fate of its neighbours.
         if relit := next((one.results["light"] for one in batch if one.results["light"].failed), None):
             self.share([one for one in batch if one.number not in grounds], relit)
+        self._ask_for_run_ups(batch)
         # A pose from the markers is right wherever the map lies.
-        by_joints = any(one.view and one.view.source == "joints" for one in batch) or self._unconfirmed()
+        by_joints = any(one.by_joints and not one.again for one in batch) or self._unconfirmed()
         if by_joints and (drift := check_drift(self._gaps_mm, self.hand_eye)).failed:
             self.share(batch, drift)
         if failed := next((one.results["pose"] for one in batch if one.results["pose"].failed), None):
@@ -160,16 +194,24 @@ class Inspection:
         else:
             self._objects(batch, grounds)
 
+    def _ask_for_run_ups(self, batch: Sequence[Inspected]) -> None:
+        """A pose from the joints is good only after a run-up, and beside views with markers that had one too."""
+        if by_joints := [one for one in batch if one.by_joints]:
+            self.needs_joints = True
+            if any(one.taken.direct for one in batch):
+                for one in [*by_joints, *[one for one in batch if one.ground][-_WITNESSES:]]:
+                    one.again = True
+
     def _unconfirmed(self) -> set[Cell]:
         """Stored poses from the joints, after which too few markers have been seen to tell that the map stayed put."""
-        confirming = [number for number, _, view in self._passed if view.source == "markers"][-2:]
-        since = confirming[0] if confirming[1:] else 0
+        confirming = [number for number, _, view in self._passed if view.source == "markers"][-_WITNESSES:]
+        since = confirming[0] if len(confirming) == _WITNESSES else 0
         return {cell for number, cell, view in self._passed if number > since and view.source == "joints"}
 
-    def _evenly_lit(self, one: Inspected, ground: Ground) -> bool:
+    def _evenly_lit(self, one: Inspected) -> bool:
         """The lamps are tried only after a batch, which would miss one that fails for a moment."""
         brightness = one.taken.sweep.frames[arm_camera(self._arm)][-1].brightness
-        if (level := self._levels.check(one.taken.stop, self._watch.gain(ground), brightness)).failed:
+        if (level := self._levels.check(one.taken.stop, one.gain or 0, brightness)).failed:
             self.share([one], level)
         return not one.results["light"].failed
 

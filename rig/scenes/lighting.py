@@ -8,28 +8,36 @@ from collections.abc import Collection
 
 from ingest.model.scene_records import LightLevels
 from ingest.model.verdicts import Check
+from rig.arm.paths import Workspace
 from rig.checks.baseline import USUAL_LIMITS
 from rig.checks.light import name_of, share_off
 from rig.checks.result import CheckResult, against_limit, worst
 from rig.checks.scenes.view import check_carried_lamp, check_lamps
-from rig.control.arm_mover import Mover
 from rig.engine.sweep import Sweep
-from rig.scenes.route import Stop
+from rig.scenes.route import Stop, lamp_parked
 from rig.scenes.viewer import Viewer, ViewShots
 
 _UNVERIFIED = CheckResult("light", "unverified")
+TRIAL_EVERY = 5  # batches, at the most. Views that are compared with recent ones would miss a very slow fade
 
 
 class SceneLighting:
     """The check `light` for one scene. `levels` are those of its first run, if it has had one."""
 
-    def __init__(self, viewer: Viewer, mover: Mover, waived: Collection[Check], levels: LightLevels | None) -> None:
+    def __init__(
+        self, viewer: Viewer, workspace: Workspace, waived: Collection[Check], levels: LightLevels | None
+    ) -> None:
         self.levels = levels
         self._viewer = viewer
-        self._mover = mover
+        self._workspace = workspace
         self._rig = rig = viewer.shooter.rig
         self._waived = "light" in waived
         self._singles = [] if rig.manual_lamps else [frozenset({lamp}) for lamp in sorted(rig.all_lamps)]
+        self._trials_to_skip = 0
+
+    def doubt(self) -> None:
+        """Try the lamps after the next batch, as the views that it is compared with may have been wrongly lit."""
+        self._trials_to_skip = 0
 
     def as_at_first(self, stop: Stop) -> CheckResult:
         """Go to this stop, and hold each light against the levels that were first seen from there."""
@@ -56,16 +64,20 @@ class SceneLighting:
             results.append(against_limit("light", share_off(math.log(share)), limit, fault))
         return worst(*results)
 
-    def after_batch(self, last: ViewShots) -> CheckResult:
-        """From a batch's last view: do the rig's lamps shine, and the one on an arm?"""
+    def after_batch(self, last: ViewShots, *, lit_as_before: bool) -> CheckResult:
+        """From a batch's last view: do the rig's lamps shine, and the one on an arm? If every view of the batch was
+        `lit_as_before`, they do as at the last trial, and need not be switched."""
         if self._waived:
             return _UNVERIFIED
-        viewer, lamp = self._viewer, self._rig.settings.lamp_arm
+        if lit_as_before and self._trials_to_skip:
+            self._trials_to_skip -= 1
+            return CheckResult("light", "passed")
+        viewer = self._viewer
         sweep = self._seen([frozenset(), *self._singles]) if self._singles else None
         results = [self._shining(sweep) if sweep else _UNVERIFIED]
-        if last.stop.lamp and lamp is not None:
-            home = self._mover.workspace.park(lamp)
-            viewer.go(tuple(home if arm == lamp else joints for arm, joints in enumerate(last.stop.stance)))
+        self._trials_to_skip = TRIAL_EVERY - 1 if results[0].verdict == "passed" else 0
+        if last.stop.lamp:
+            viewer.go(lamp_parked(self._workspace, last.stop.stance))
             last.sweep.collect()
             if (parked := self._seen([viewer.lamps])) and not last.sweep.damaged:
                 aimed = last.sweep.frames[viewer.camera][-1]

@@ -1,6 +1,6 @@
 """How the arms get from stop to stop: one at a time, by paths that are checked before anything moves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, permutations
 from typing import NamedTuple
@@ -48,10 +48,15 @@ def obstacles(layout: Layout) -> list[Obstacle]:
 
 
 def parked(workspace: Workspace) -> Stance:
-    return tuple(workspace.park(arm) for arm in range(len(workspace.kinematics)))
+    return tuple(arm.park_deg for arm in workspace.arms)
 
 
-def legs(workspace: Workspace, here: Stance, there: Stance) -> list[Leg]:
+def lamp_parked(workspace: Workspace, stance: Stance) -> Stance:
+    arms = zip(workspace.arms, stance, strict=True)
+    return tuple(arm.park_deg if arm.carries == "lamp" else joints for arm, joints in arms)
+
+
+def legs(workspace: Workspace, here: Stance, there: Stance, *, direct: bool = False) -> list[Leg]:
     """Raises Unreachable if there is no safe way, not even by way of the park poses."""
     refusals = []
     for way in _ways(workspace, here, there):
@@ -60,7 +65,7 @@ def legs(workspace: Workspace, here: Stance, there: Stance) -> list[Leg]:
             for arm, goal in way:
                 if goal != stance[arm]:
                     other = stance[1 - arm] if stance[1:] else None
-                    found.append(Leg(arm, workspace.plan(arm, stance[arm], goal, other)))
+                    found.append(Leg(arm, workspace.plan(arm, stance[arm], goal, other, direct=direct)))
                     stance[arm] = goal
         except Unreachable as refusal:
             refusals.append(refusal)
@@ -87,6 +92,8 @@ def in_short_order(workspace: Workspace, stops: Sequence[Stop], after: Stop | No
     return [stops[n - 1] for n in short_order(costs)]
 
 
-def round_trip(workspace: Workspace, stops: Sequence[Stop]) -> list[Leg]:
+def round_trip(workspace: Workspace, stops: Sequence[Stop], direct: Collection[Stop] = ()) -> list[Leg]:
+    """From the park poses and back. The camera goes to the `direct` stops without a run-up."""
     stances = [parked(workspace), *(stop.stance for stop in stops), parked(workspace)]
-    return [leg for here, there in pairwise(stances) for leg in legs(workspace, here, there)]
+    moves = zip(pairwise(stances), [*(stop in direct for stop in stops), False], strict=True)
+    return [leg for ends, is_direct in moves for leg in legs(workspace, *ends, direct=is_direct)]

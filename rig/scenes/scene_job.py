@@ -17,14 +17,13 @@ from rig.engine.judge import failure_of
 from rig.engine.retries import Phase
 from rig.geometry.hand_eye import CalibrationRefused
 from rig.scenes.inspection import Inspected, Inspection
-from rig.scenes.itinerary import Itinerary
+from rig.scenes.itinerary import Itinerary, batches, direct_stops
 from rig.scenes.lighting import SceneLighting
 from rig.scenes.route import Stop
 from rig.scenes.scene_file import Scene
 from rig.scenes.viewer import Viewer, ViewShots
 
-BATCH = 20  # views that are judged and committed together
-_LONGEST_RING_S = 5.0
+_FOR_RUN_UP = "A view of this batch shows too few markers for a pose. It is shot again, and the arm now takes run-ups."
 
 
 class SceneJob:
@@ -53,7 +52,7 @@ class SceneJob:
         self.shooter = self._viewer.shooter
         self._cells = cells
         self._inspection: Inspection | None = None
-        self._lighting = SceneLighting(self._viewer, mover, waived, writer.manifest.light)
+        self._lighting = SceneLighting(self._viewer, mover.workspace, waived, writer.manifest.light)
         self._light_in_doubt = True
         self._surveyed: dict[Stop, ViewShots] = {}
 
@@ -78,7 +77,7 @@ class SceneJob:
             return Phase.AUDIT
         assert self._inspection
         self._confirm_light()
-        self._shoot(self._inspection, stops[:BATCH], self._cells, len(self._cells) - len(stops))
+        self._shoot(self._inspection, batches(stops)[0], len(self._cells) - len(stops))
         return Phase.SHOOT
 
     def audit(self) -> Phase:
@@ -91,8 +90,9 @@ class SceneJob:
 
     def before_retry(self, failure: CaptureFailure) -> None:
         self._light_in_doubt |= any(one.cause == "light" for one in (failure, *failure.others))
-        if failure.cause == "clear":  # perhaps the arm rings for longer than the rig file says
-            self._viewer.ring_s = max(self._viewer.ring_s, min(2 * self._viewer.ring_s + 0.1, _LONGEST_RING_S))
+        self._lighting.doubt()
+        if failure.cause == "clear":
+            self._viewer.wait_longer()
 
     def give_up(self, failure: CaptureFailure) -> None:
         if self._writer.manifest.images:
@@ -117,32 +117,42 @@ class SceneJob:
         self._writer.amend(hand_eye=(*manifest.hand_eye, HandEyeFit.model_validate(inspection.hand_eye.model_dump())))
         return inspection
 
-    def _shoot(self, inspection: Inspection, stops: Sequence[Stop], cells: Mapping[Stop, Cell], done: int) -> None:
+    def _shoot(self, inspection: Inspection, stops: Sequence[Stop], done: int) -> None:
+        cells, direct = self._cells, set() if inspection.needs_joints else direct_stops(stops)
         batch: list[ViewShots] = []
         found: list[CaptureFailure] = []
-        light = CheckResult("light", "unverified")
         try:
             for stop in stops:
-                batch.append(self._viewer.take(stop, cells[stop]))
+                batch.append(self._viewer.take(stop, cells[stop], direct=stop in direct))
                 self._listen(Progress(self._writer.manifest.key, done + len(batch), len(cells), cells[stop]))
-            light = self._lighting.after_batch(batch[-1])
         except CaptureFailure as cut_short:
             found.append(cut_short)
-        inspected = inspection.inspect(batch, light)
+        inspected, light = inspection.examine(batch), CheckResult("light", "unverified")
+        try:
+            if not found:
+                light = self._lighting.after_batch(batch[-1], lit_as_before=all(one.lit_as_before for one in inspected))
+        except CaptureFailure as cut_short:
+            found.append(cut_short)
+        inspection.judge(inspected, light)
         found += self._failures(inspected)
+        self._file(inspection, inspected, found)
+        raise_first(found)
+
+    def _file(self, inspection: Inspection, inspected: Sequence[Inspected], found: list[CaptureFailure]) -> None:
         for one in inspected:
-            self.filing.keep_damaged(one.taken.sweep, f"view {cells[one.taken.stop].rotation}")
+            self.filing.keep_damaged(one.taken.sweep, f"view {self._cells[one.taken.stop].rotation}")
         if bad := [(image, one.results) for one in inspected if not one.good for image in one.images]:
             paths = tuple(self.filing.put_aside(bad, found))
             for failure in found:
                 failure.pictures = paths if failure.cause in SCENE_CHECKS else ()
+        if again := [(image, one.results) for one in inspected if one.good and one.again for image in one.images]:
+            self.filing.put_aside(again, [CaptureFailure("pose", _FOR_RUN_UP)])
         if inspection.suspect:
             self.filing.withdraw(inspection.suspect, "\n".join(map(str, found)))
-        if good := [one for one in inspected if one.good]:
+        if good := [one for one in inspected if one.good and not one.again]:
             self.filing.keep([(image, one.results) for one in good for image in one.images])
             for one in good:
                 inspection.passed(one)
-        raise_first(found)
 
     def _confirm_light(self) -> None:
         """A view that failed once must not pass later just because the light has stayed wrong."""

@@ -26,12 +26,15 @@ from rig.scenes.route import Stance, Stop, legs
 from rig.scenes.scene_file import Scene
 from rig.scenes.views import camera_arm
 
+_LONGEST_RING_S = 5.0
+
 
 @dataclass
 class ViewShots:
     """The shots of one view. `markers` and `small` come from the pool, unless its frame was damaged."""
 
     stop: Stop
+    direct: bool  # whether the camera came without a run-up, so that its joints' play may lie on either side
     sweep: Sweep = field(default_factory=lambda: Sweep(0))
     stance: Stance = ()  # as measured between its two frames
     markers: Markers | None = None
@@ -51,7 +54,9 @@ class Viewer:
     ) -> None:
         self.camera = arm_camera(camera_arm(rig.settings))
         self.shooter = Shooter(rig, refuse_frozen="fresh" not in waived, works_lamps=bool(rig.all_lamps))
-        self.ring_s = rig.settings.timing.arm_s
+        self._ring_s = rig.settings.timing.arm_s
+        self._head_start_s = 1 / rig.settings.video.fps
+        self._head_start_used = False
         self._rig = rig
         self._mover = mover
         self._arms = range(len(rig.settings.arms))
@@ -59,16 +64,22 @@ class Viewer:
         self.lamps = lamps_for(scene, rig)
         self._sweeper = Sweeper(self.shooter, pool, writer, lenient="whole" in waived)
 
-    def take(self, stop: Stop, cell: Cell | None) -> ViewShots:
+    def take(self, stop: Stop, cell: Cell | None, *, direct: bool = False) -> ViewShots:
         """Two frames in a row, which differ if anything moves. The second is staged as `cell`."""
-        taken = ViewShots(stop)
+        taken = ViewShots(stop, direct)
 
         def examine(rgb: NDArray[np.uint8]) -> None:
             taken.markers, taken.small = find_markers(rgb, self._background), shrunk(rgb)
 
-        self._stream()
-        self.go(stop.stance)
+        self.go(stop.stance, direct=direct)
+        still_s = self._rig.clock.now() + self._ring_s
+        if cell is not None:
+            # Only the second frame is stored, so only it must obey the freshness rule. An earlier first frame can
+            # make the check that compares them stricter, and never laxer.
+            self.shooter.shakes_for(max(self._ring_s - self._head_start_s, 0))
+            self._head_start_used = self._head_start_s > 0
         self._shoot(taken.sweep, [Shot(self.lamps, 0, lead_in=True)])
+        self.shooter.shakes_for(still_s - self._rig.clock.now())
         with self._arm_failure():
             taken.stance = tuple(self._mover.measure(arm) for arm in self._arms)
         self._shoot(taken.sweep, [Shot(self.lamps, 0)], cell, examine)
@@ -77,25 +88,29 @@ class Viewer:
     def look(self, lights: list[frozenset[int]]) -> Sweep:
         """From where the arms stand, under each of these lights. Nothing is staged."""
         sweep = Sweep(0)
-        self._stream()
         self._shoot(sweep, [Shot(lamps, 0) for lamps in lights])
         return sweep
 
-    def go(self, stance: Stance) -> None:
+    def go(self, stance: Stance, *, direct: bool = False) -> None:
+        """The camera's stream is started first, so that it wakes while the arms move."""
+        list(self.shooter.groups([self.camera]))
+        self._camera_failure()
         with self._arm_failure():
             here = tuple(self._mover.where(arm) for arm in self._arms)
-            for arm, path in legs(self._mover.workspace, here, stance):
-                self._mover.start(arm, path.waypoints[-1])
+            for arm, path in legs(self._mover.workspace, here, stance, direct=direct):
+                self._mover.start(arm, path.waypoints[-1], direct=direct)
             self._mover.finish()
-        self.shooter.shakes_for(self.ring_s)
+        self.shooter.shakes_for(self._ring_s)
+
+    def wait_longer(self) -> None:
+        """After two frames differed. The first may have come too early, or the arm rings for longer than is allowed."""
+        if not self._head_start_used:
+            self._ring_s = max(self._ring_s, min(2 * self._ring_s + 0.1, _LONGEST_RING_S))
+        self._head_start_s, self._head_start_used = 0, False
 
     def park(self) -> None:
         with self._arm_failure():
             self._mover.park()
-
-    def _stream(self) -> None:
-        list(self.shooter.groups([self.camera]))
-        self._camera_failure()
 
     def _shoot(self, sweep: Sweep, shots: list[Shot], cell: Cell | None = None, examine: Examine | None = None) -> None:
         self._sweeper.shoot(sweep, [self.camera], shots, lambda camera, shot: cell, examine)

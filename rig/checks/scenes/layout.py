@@ -51,11 +51,11 @@ class LayoutWatch:
         """The objects that the pictures show in their places."""
         return {(one.category, one.instance) for one in self._standing if self._places.confirmed(one)}
 
-    def gain(self, ground: Ground) -> float:
-        """How much brighter a view shows the map than an earlier one did; 0 where none can tell."""
+    def gain(self, ground: Ground) -> float | None:
+        """How much brighter a view shows the map than an earlier one did, if one can tell."""
         steady = {n: other for n, other in self._earlier.items() if other.lamp_mm is None}
         if ground.lamp_mm is not None or not (partners := _partners(ground, steady, 0)):
-            return 0.0
+            return None
         other = steady[partners[0]]
         area = ground.overlap(other)
         assert area

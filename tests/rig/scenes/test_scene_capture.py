@@ -17,7 +17,7 @@ from benchmarks.scenes import SceneBench, small_example
 from ingest.errors import InputError
 from rig.checks.scenes.view import LevelWatch
 from rig.geometry.pose import locate
-from rig.scenes import inspection, scene_job, views
+from rig.scenes import inspection, itinerary, views
 from turnrig import open_store
 from turnrig.api.scenes import capture_scene
 from turnrig.cli import app
@@ -25,10 +25,10 @@ from turnrig.terminal.capture import Terminal
 
 KILLED = """
 import os, sys, time
-from rig.scenes import scene_job, views
+from rig.scenes import itinerary, views
 from turnrig.api.scenes import capture_scene
 
-scene_job.BATCH, views.CALIBRATION_VIEWS = 2, 8
+itinerary.BATCH, views.CALIBRATION_VIEWS = 2, 8
 def hear(event):
     if event.shot == 5:  # the first batch is on the disk by now, since the second has been handed over
         os.kill(os.getpid(), 9)
@@ -49,7 +49,7 @@ def shot(tmp_path_factory):
 def bench(tmp_path, monkeypatch):
     """With a short calibration and small batches."""
     monkeypatch.setattr(views, "CALIBRATION_VIEWS", 8)
-    monkeypatch.setattr(scene_job, "BATCH", 3)
+    monkeypatch.setattr(itinerary, "BATCH", 3)
     bench = SceneBench(tmp_path / "store")
     yield bench
     bench.close()
