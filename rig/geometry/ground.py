@@ -21,6 +21,7 @@ Area = tuple[int, int, int, int]  # left, bottom, right and top, in whole millim
 _WIDTH = 320
 _BURNT = 240
 _COARSEST_MM = 2.2  # a pixel that covers more shows too little
+_BLUR_A_SPAN, _MOST_BLUR_MM = 0.8, 1.7  # standard deviations: of a pixel's span, and at the coarsest
 _FARTHEST_MM = 400
 _SHADOW = 1.5  # of an object's height: the longest that the rig's own lamps are taken to cast
 
@@ -39,6 +40,7 @@ class Ground:
     seen: Mask
     eye_mm: Matrix
     lamp_mm: Matrix | None  # of a lamp that moves between views
+    spans_mm: Plane  # how much paper one pixel of the picture covered, at each place
 
     def part(self, area: Area) -> tuple[slice, slice]:
         left, bottom = self.area[:2]
@@ -48,6 +50,15 @@ class Ground:
         left, bottom = np.maximum(self.area[:2], other.area[:2]).tolist()
         right, top = np.minimum(self.area[2:], other.area[2:]).tolist()
         return (left, bottom, right, top) if min(right - left, top - bottom) >= 32 else None
+
+    def as_blurred_as(self, other: "Ground", area: Area) -> Plane:
+        """Its `logs` in this area, blurred wherever the other view is from farther off or more aslant."""
+        levels = np.exp(self.logs[self.part(area)])
+        variance = _BLUR_A_SPAN**2 * (other.spans_mm[other.part(area)] ** 2 - self.spans_mm[self.part(area)] ** 2)
+        share = (variance / _MOST_BLUR_MM**2).clip(0, 1)[..., None]
+        return np.asarray(
+            np.log(levels + share * (cv2.GaussianBlur(levels, (0, 0), _MOST_BLUR_MM) - levels)), np.float32
+        )
 
     def hidden(self, placed: Placed) -> Matrix:
         """Points round all the paper that this object can hide. The first four are its footprint."""
@@ -93,7 +104,8 @@ def flattened(small: Picture, pose: Matrix, lens: Lens, layout: Layout, lamp_mm:
     levels = cv2.remap(small, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     if lamp_mm is not None:  # where it burns white paper out, another view's levels are no multiple of these
         seen &= cv2.dilate(levels, np.ones((7, 7), np.uint8)).max(axis=2) < _BURNT
-    return Ground(area, np.log(blurred(np.asarray(levels, np.uint8), 1.0) + np.float32(16)), seen, eye, lamp_mm)
+    logs = np.log(blurred(np.asarray(levels, np.uint8), 1.0) + np.float32(16))
+    return Ground(area, logs, seen, eye, lamp_mm, np.asarray(spans, np.float32))
 
 
 def _area(pose: Matrix, lens: Lens, layout: Layout) -> Area:
