@@ -77,7 +77,7 @@ def planned(seed: int, plans: int, tally: Counter[str]) -> None:
     for count, (arm, goal) in enumerate(layout.goals()):
         began = time.process_time()
         try:
-            path = workspace.plan(arm, stands[arm], goal, stands[1 - arm])
+            path = workspace.plan(arm, stands[arm], goal, stands[1 - arm], direct=count % 2 == 1)
         except Unreachable:
             tally["refused"] += 1
         else:

@@ -83,6 +83,7 @@ _TRIALS: dict[str, tuple[Mishap, int, dict[str, float]]] = {
     "camera frozen for 4 s": (fault("camera_frozen", device=11, lasts_s=4), 22, {}),
     "a lamp dead for 3 s": (fault("lamp_dead", device=2, lasts_s=3), 22, {}),
     "a lamp dead for good": (fault("lamp_dead", device=3), 22, {}),
+    "a lamp dead from a batch's last view on": (fault("lamp_dead", device=4), 35, {}),
     "a lamp at 60% for good": (fault("lamp_dim", device=3, share=0.6), 22, {}),
     "a hand for 3 s": (fault("hand_in_view", lasts_s=3), 22, {}),
     "the arm rings for 1 s": (lambda bench: None, 22, {"arm_s": 1.0}),

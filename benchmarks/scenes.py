@@ -24,8 +24,13 @@ from hardware_sim.world.state import Snapshot
 from ingest.export.run import export
 from ingest.model.axes import LIGHTS
 from ingest.query.views import ViewRow
+from rig.arm.paths import Workspace
+from rig.config.settings import RigSettings
 from rig.pixels import DamagedFrame, decode
 from rig.scenes.capture import SceneResult
+from rig.scenes.route import in_short_order, obstacles, round_trip
+from rig.scenes.scene_file import load_scene
+from rig.scenes.views import Viewpoints
 from rig.seams import Mode
 from turnrig.api.rehearsal import Rehearsal
 from turnrig.api.scenes import capture_scene, rehearse_scene
@@ -123,6 +128,14 @@ def _exported(bench: SceneBench) -> dict[tuple[str, int], dict[tuple[str, int], 
     return boxes
 
 
+def _moving_s(settings: RigSettings, count: int) -> float:
+    """Through the example's views, with the ramps at both ends of each move."""
+    scene = load_scene(EXAMPLE)
+    workspace = Workspace(settings.arms, obstacles(scene.layout))
+    stops = in_short_order(workspace, Viewpoints(scene, settings, workspace).drawn(count, 1))
+    return sum(leg.path.seconds for leg in round_trip(workspace, stops, direct=set(stops)))
+
+
 def measure(quick: bool = False) -> list[Row]:
     count = 20 if quick else 200
     with tempfile.TemporaryDirectory() as folder:
@@ -137,6 +150,7 @@ def measure(quick: bool = False) -> list[Row]:
         errors, untrue, settings = bench.errors(), bench.untrue(), bench.rig.settings
     # The arm at full speed with no ramps, its ringing, and one fresh frame a view.
     floor_s = plan.travel_deg / settings.arms[0].speed_deg_s + count * (settings.timing.arm_s + _EXPOSURE_S + _PERIOD_S)
+    checked_s = _moving_s(settings, count) + count * (settings.timing.arm_s + _EXPOSURE_S + 2 * _PERIOD_S)
     travel = (
         f"{plan.travel_deg:.0f} of {plan.drawn_travel_deg:.0f} degrees: {plan.travel_deg / plan.drawn_travel_deg:.2f}"
     )
@@ -146,6 +160,7 @@ def measure(quick: bool = False) -> list[Row]:
     return [
         Row(f"draw, order, check and chart {count} views", planned_s, note=f"travel {travel} (target 0.5)"),
         Row(f"rig time for {count} views", result.rig_seconds, None, "the arm's floor", floor_s, shot),
+        Row("the same", result.rig_seconds, None, "that floor with ramps, and a second frame for `clear`", checked_s),
         Row("CPU of the engine's thread, a view", engine_s, note="with the simulated servos"),
         Row("poses from markers", note=f"{poses} (target 2 mm, 0.5 degrees)"),
         Row("boxes against true silhouettes", note=f"{ious} (target 0.8)"),

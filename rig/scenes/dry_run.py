@@ -58,8 +58,7 @@ def rehearse(rig: Rig, store: Store, request: SceneRequest) -> tuple[SceneEstima
     if scene.views.lamp != "random":
         trials = math.ceil(trials / TRIAL_EVERY)
     seconds = _START_S + sum(leg.path.seconds for leg in itinerary.legs)
-    # A stored view's first frame is taken during the last of the ringing.
-    seconds += stops * settings.timing.arm_s + (stops * _FRAMES - len(left)) / settings.video.fps
+    seconds += stops * (settings.timing.arm_s + _FRAMES / settings.video.fps)
     seconds += (1 + trials) * (len(rig.all_lamps) + 1) * _LAMP_SHOT_S
     size = bytes_needed(len(left), scene.plan.size, suffix_for(scene.plan))
     estimate = SceneEstimate(len(wanted.drawn), len(left), round(seconds, 1) * bool(left), size, *travels)

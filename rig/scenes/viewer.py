@@ -55,8 +55,6 @@ class Viewer:
         self.camera = arm_camera(camera_arm(rig.settings))
         self.shooter = Shooter(rig, refuse_frozen="fresh" not in waived, works_lamps=bool(rig.all_lamps))
         self._ring_s = rig.settings.timing.arm_s
-        self._head_start_s = 1 / rig.settings.video.fps
-        self._head_start_used = False
         self._rig = rig
         self._mover = mover
         self._arms = range(len(rig.settings.arms))
@@ -72,14 +70,8 @@ class Viewer:
             taken.markers, taken.small = find_markers(rgb, self._background), shrunk(rgb)
 
         self.go(stop.stance, direct=direct)
-        still_s = self._rig.clock.now() + self._ring_s
-        if cell is not None:
-            # Only the second frame is stored, so only it must obey the freshness rule. An earlier first frame can
-            # make the check that compares them stricter, and never laxer.
-            self.shooter.shakes_for(max(self._ring_s - self._head_start_s, 0))
-            self._head_start_used = self._head_start_s > 0
+        # Both wait for the ringing to end. Two frames can agree in the last of it, so the second needs that margin.
         self._shoot(taken.sweep, [Shot(self.lamps, 0, lead_in=True)])
-        self.shooter.shakes_for(still_s - self._rig.clock.now())
         with self._arm_failure():
             taken.stance = tuple(self._mover.measure(arm) for arm in self._arms)
         self._shoot(taken.sweep, [Shot(self.lamps, 0)], cell, examine)
@@ -103,10 +95,8 @@ class Viewer:
         self.shooter.shakes_for(self._ring_s)
 
     def wait_longer(self) -> None:
-        """After two frames differed. The first may have come too early, or the arm rings for longer than is allowed."""
-        if not self._head_start_used:
-            self._ring_s = max(self._ring_s, min(2 * self._ring_s + 0.1, _LONGEST_RING_S))
-        self._head_start_s, self._head_start_used = 0, False
+        """Perhaps the arm rings for longer than the rig file says."""
+        self._ring_s = max(self._ring_s, min(2 * self._ring_s + 0.1, _LONGEST_RING_S))
 
     def park(self) -> None:
         with self._arm_failure():

@@ -95,10 +95,17 @@ def test_a_view_that_clears_the_map_is_refused_over_a_tall_object():
         Workspace([arm()], [obstacle(placed("bus", 3, 150, 0, 90, (200, 10, 80)))]).reach(0, view)
 
 
-def test_every_joint_arrives_from_the_same_side():
-    path = Workspace([arm()]).plan(0, (30, 0, -20, 10, 0), (-30, -10, 10, 0, -5))
+@pytest.mark.parametrize("direct", [False, True])
+def test_every_joint_of_a_lamps_arm_arrives_from_the_same_side(direct):
+    path = Workspace([arm()]).plan(0, (30, 0, -20, 10, 0), (-30, -10, 10, 0, -5), direct=direct)
     for steps in np.diff(path.waypoints, axis=0).T:
         assert steps[steps != 0][-1] >= 2  # enough to take up a degree of play either way
+
+
+def test_a_camera_takes_the_run_up_unless_it_is_sent_direct():
+    camera = ArmSettings(port="p", base_mm=(0, -280, 0), camera={"device": "d"})
+    assert Workspace([camera]).plan(0, RIGHT, LEFT).waypoints == (RIGHT, (-62, *LEFT[1:]), LEFT)
+    assert Workspace([camera]).plan(0, RIGHT, LEFT, direct=True).waypoints == (RIGHT, LEFT)
 
 
 @pytest.mark.parametrize(

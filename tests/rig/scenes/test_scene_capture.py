@@ -13,11 +13,12 @@ from typer.testing import CliRunner
 
 from benchmarks.scene_alarms import drawn
 from benchmarks.scene_faults import by_hand, fault, map_moved, other_map, toy_moved, trial
+from benchmarks.scene_labels import off_by
 from benchmarks.scenes import SceneBench, small_example
 from ingest.errors import InputError
-from rig.checks.scenes.view import LevelWatch
-from rig.geometry.pose import locate
-from rig.scenes import inspection, itinerary, views
+from rig.checks.scenes.view import LevelWatch, check_lamps
+from rig.geometry.pose import gap, locate
+from rig.scenes import inspection, itinerary, lighting, views
 from turnrig import open_store
 from turnrig.api.scenes import capture_scene
 from turnrig.cli import app
@@ -129,7 +130,7 @@ def test_dry_run_draws_a_chart_and_foretells_the_time_but_moves_and_stores_nothi
     turnrig("scene", "example", scene := tmp_path / "scene.toml")
     words = ["--rig", tmp_path / "rig.toml", "--store", tmp_path / "store", "--scene", scene, "--json", "--dry-run"]
     told = turnrig("scene", "capture", *words, "--views", 8, "--seed", 1, "--chart", tmp_path / "chart.png")
-    assert json.loads(told.stdout)["seconds"] == pytest.approx(shot.result.rig_seconds, rel=0.1)
+    assert json.loads(told.stdout)["seconds"] == pytest.approx(shot.result.rig_seconds, rel=0.03)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["chart.png", "rig.toml", "scene.toml"]
 
 
@@ -169,6 +170,14 @@ def test_view_shot_while_a_lamp_was_out_is_shot_again(bench):
     assert (result.complete, set(causes), untrue) == (True, {"light"}, [])
 
 
+def test_lamps_are_tried_only_once_while_views_are_lit_as_before_and_one_that_then_dies_is_found(bench, monkeypatch):
+    trials = []
+    monkeypatch.setattr(lighting, "check_lamps", lambda *frames: trials.append(check_lamps(*frames)) or trials[-1])
+    result, _, untrue = trial(bench, fault("lamp_dead", device=3), 8, 9)
+    assert ("lamp 3 is switched" in result.problem, result.present, untrue) == (True, 6, [])
+    assert [one.failed for one in trials[:3]] == [False, False, True]  # at the start, and after batches 1 and 3
+
+
 def test_lasting_change_of_light_stops_the_capture_and_its_resumption(bench):
     def dim_all(bench):
         for lamp in (1, 2, 3, 4):
@@ -204,6 +213,34 @@ def test_pose_from_the_joints_is_stored_only_after_a_pushed_map_is_calibrated_an
     result, causes, untrue = trial(bench, map_moved(18), 3, 6)
     assert (result.complete, causes, untrue) == (True, ["pose"], [])
     assert result.from_markers == sum(row.shot.source == "markers" for row in bench.dataset.views()) < 6
+
+
+@pytest.mark.parametrize(("pushed_mm", "retried"), [(0, []), (18, ["pose"])])
+def test_view_that_came_without_a_run_up_and_lacks_markers_is_shot_again_with_one(
+    bench, monkeypatch, pushed_mm, retried
+):
+    blind, nominals = [], []
+
+    def blind_at_one_view(markers, nominal, hand_eye):
+        """The last batch's first view shows one marker, however often it is shot."""
+        nominals.append(nominal)
+        if len(nominals) > 11 and gap(nominal, nominals[11])[0] < 1:
+            blind.append(locate(markers.only(np.arange(len(markers.pixels)) < 1), nominal, hand_eye))
+            return blind[-1]
+        return locate(markers, nominal, hand_eye)
+
+    monkeypatch.setattr(inspection, "locate", blind_at_one_view)
+    result, causes, untrue = trial(bench, map_moved(pushed_mm), 3, 6)
+    assert (result.complete, result.from_markers, causes, untrue) == (True, 5, retried, [])
+    (row,) = (row for row in bench.dataset.views() if row.shot.source == "joints")
+    assert len(blind) > 1 and off_by(row.shot.pose.matrix(), bench.truth(row)[1])[0] < 3
+
+
+def test_arm_that_rings_a_little_longer_than_the_rig_file_says_is_not_stored_moving(bench):
+    ringing = SceneBench(bench.store, arm_s=0.38)
+    result, causes, untrue = trial(ringing, lambda bench: None, 1, 3)
+    ringing.close()
+    assert (result.complete, causes, untrue) == (True, [], [])
 
 
 def test_arm_that_rings_longer_than_the_rig_file_says_is_given_more_time(bench):
