@@ -28,9 +28,7 @@ class AlexNet(Network):
                 ALEXNET,
                 f"Fetch {published.url} elsewhere and give it as",
                 Argument("weights"),
-                ", or choose another",
-                Argument("backbone"),
-                f", such as {TIMM}resnet18.a1_in1k.",
+                f", or choose another network, such as {TIMM}resnet18.a1_in1k.",
             ):
                 self.model.load_state_dict(published.get_state_dict(progress=False, check_hash=True))
         self.name, self.preprocessing, self.width, self.cpu_batch = ALEXNET, Preprocessing(), 4096, 32

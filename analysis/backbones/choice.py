@@ -99,6 +99,7 @@ def choose_backbone(
     `name` is alexnet, timm/NAME, a Hugging Face name, or the folder of a Hugging Face model or of `turnrig train`.
     `weights` is a file, a folder of `turnrig train`, or the word `random`.
     """
+    size = None if size is None else int(size)  # a NumPy integer could not be saved as JSON
     if size is not None and not SIZES[0] <= size <= SIZES[1]:
         raise InputError(Argument("size"), f"takes a number from {SIZES[0]} to {SIZES[1]:,}, not {size}.")
     if name is not None and is_trained_folder(name):
@@ -119,7 +120,7 @@ def choose_backbone(
         )
     note = read_note(path)
     if note and name not in (None, note.backbone):
-        raise InputError(f"The weights {path} are for {note.backbone}, not {name}.", DropOption("backbone", "use them"))
+        raise InputError(f"The weights {path} are for {note.backbone}, not {name}. Name that network instead.")
     return Backbone(note.backbone if note else name or ALEXNET, size=size).with_weights(path)
 
 

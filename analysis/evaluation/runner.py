@@ -22,7 +22,7 @@ from analysis.progress import Say
 from analysis.selecting import traps
 from analysis.selecting.eligible import eligible, need_images, of_one_kind
 from analysis.selecting.pool import Pool
-from ingest.errors import Argument, InputError, Message, UseOption
+from ingest.errors import Argument, InputError, Message
 from ingest.model.filters import Filters
 from ingest.model.rows import Row
 from ingest.query.images import Selection
@@ -123,8 +123,10 @@ def _drawn(pool: Pool, options: EvaluationOptions, most: int | None) -> Iterable
     size = min(options.sample or count, count)
     if most and size > most:
         raise InputError(
-            f"A network is evaluated on at most {most:,} images, and these are {size:,}. Narrow the filters.",
-            UseOption("sample", "draw some at random", "20000"),
+            f"A network is evaluated on at most {most:,} images, and these are {size:,}.",
+            "Narrow the filters, or draw some at random with",
+            Argument("sample"),
+            ".",
         )
     return pool if size == count else pool.sample(size, options.seed)
 

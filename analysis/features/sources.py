@@ -22,7 +22,6 @@ def backbone_of(
     transform: Transform | None = None,
 ) -> Backbone:
     """As `choose_backbone`, but a torch module or a function can be given too."""
-    size = None if size is None else int(size)
     if not callable(model):
         if transform is not None:
             raise InputError(Argument("transform"), f"is for a torch module or a function, and {model} is neither.")

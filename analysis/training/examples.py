@@ -9,7 +9,7 @@ from analysis.selecting.eligible import of_one_kind
 from analysis.selecting.pool import labels
 from analysis.training.job import Examples
 from analysis.training.record import SplitBy
-from ingest.errors import InputError, Message, UseOption
+from ingest.errors import Argument, InputError, Message, UseOption
 from ingest.model.rows import Row
 from ingest.query.factors import value_of
 from ingest.query.images import Selection
@@ -29,7 +29,7 @@ def draw(selection: Selection, targets: Sequence[str], most: int, seed: int, say
     if (count := pool.count()) < matching:
         say(f"{matching - count:,} images are left out, because their {' or '.join(targets)} is not known alike.")
     if count > most:
-        say(Message(f"{most:,} of the {count:,} images are drawn.", UseOption("sample", "draw another number", "N")))
+        say(Message(f"{most:,} of the {count:,} images are drawn.", Argument("sample"), "sets how many."))
     return list(pool.sample(min(most, count), seed, "category"))
 
 

@@ -46,17 +46,18 @@ class Predictor:
 
     def predict(self, images: Sequence[Path], device: str = "auto") -> Iterator[dict[str, Answer]]:
         """For each image, an answer for each target. It sees the image's central square."""
-        from analysis.backbones.devices import open_device
+        from analysis.backbones.devices import open_device, out_of_memory_explained
         from analysis.backbones.loading import load_network
         from analysis.training.feeding import pooled_vectors
 
         processor = open_device(device)
-        network = load_network(self.backbone).to(processor)
-        # A store's images all reach the network by way of a crop's size.
-        for pooled in pooled_vectors(network, Path(), list(map(self.source, images)), self.record.side or CROP_SIZE):
-            shares = {target: self.heads.probabilities(pooled, target).tolist() for target in self.record.classes}
-            for index in range(len(pooled)):
-                yield {target: _answer(self.record.classes[target], shares[target][index]) for target in shares}
+        side = self.record.side or CROP_SIZE  # a store's images all reach the network by way of a crop's size
+        with out_of_memory_explained():
+            network = load_network(self.backbone).to(processor)
+            for pooled in pooled_vectors(network, Path(), list(map(self.source, images)), side):
+                shares = {target: self.heads.probabilities(pooled, target).tolist() for target in self.record.classes}
+                for index in range(len(pooled)):
+                    yield {target: _answer(self.record.classes[target], shares[target][index]) for target in shares}
 
 
 def _answer(classes: Sequence[Label], shares: list[float]) -> Answer:

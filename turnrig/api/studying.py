@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from analysis.progress import Progress, Say, ignore
 from analysis.studies import STUDIES
-from ingest.errors import Argument, Problems
+from ingest.errors import Argument, InputError, Problems
 from ingest.extras import need_extra
-from ingest.model.filters import Term, choose
+from ingest.model.filters import Term
 from ingest.mounts import local_path
 from ingest.parallel.executor import open_workers
 from turnrig.api.arguments import LARGEST_SEED, Images, check_range, optional_path, select, types_checked
@@ -52,7 +52,7 @@ def study(
     out, natural, seed = local_path(out), optional_path(natural), int(seed)
     problems = Problems()
     with problems:
-        asked = choose("`turnrig study`", name if "".join(map(str, name)).strip(", ") else "?", (*STUDIES, "all"))
+        asked = _named(name)
     with problems:
         chosen = backbone_of(backbone, weights, seed, size, transform)
     with problems:
@@ -74,4 +74,13 @@ def study(
         sources = FeatureSources(selection.store.root, optional_path(cache), workers, device.lower(), progress, say)
         source = sources.runner(backbone, size, transform) if callable(backbone) else sources.extractor()
         settings = StudySettings(pool, out, chosen, source, seed, scale, natural, shuffle_labels, progress, say)
-        return run_studies([name for name in STUDIES if name in asked or "all" in asked], settings, left_out)
+        return run_studies(asked, settings, left_out)
+
+
+def _named(given: str | Sequence[str]) -> list[str]:
+    """The studies that these words name, in the report's order."""
+    text = given if isinstance(given, str) else ",".join(map(str, given))
+    words = text.lower().replace(",", " ").split() or [""]
+    if unknown := [word for word in words if word not in (*STUDIES, "all")]:
+        raise InputError(f"There is no study {unknown[0][:40]!r}. Name all, or some of: {', '.join(STUDIES)}.")
+    return [name for name in STUDIES if name in words or "all" in words]

@@ -49,10 +49,10 @@ def train(
     from analysis.training.examples import TARGETS
     from analysis.training.pipeline import TrainingOptions, train_on
 
-    out = local_path(out)
+    out, seed = local_path(out), int(seed)
     problems = Problems()
     with problems:
-        targets = sorted(choose("--target", target, TARGETS), key=TARGETS.index)
+        targets = sorted(choose("target", target, TARGETS), key=TARGETS.index)
         if "instance" in targets and split_by == "object":
             raise InputError(
                 "A held-out object cannot be named by a network that never saw it.",

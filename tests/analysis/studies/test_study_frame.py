@@ -180,6 +180,9 @@ def test_bad_input_is_named_at_once_and_nothing_is_written(store, tmp_path, mock
     with pytest.raises(InputError) as refusal:
         study("selectivty", store, tmp_path, weights=tmp_path / "none", natural=tmp_path / "no", seed=-1, camera="x")
     assert len(refusal.value.problems) == 6
+    assert worded(refusal.value.problems[0]).startswith("There is no study 'selectivty'. Name all, or some of: sel")
+    with pytest.raises(InputError, match="There is no study ''"):
+        study(" ,", store, tmp_path / "out")
     with pytest.raises(InputError, match="passes the filters"):
         study("all", store, tmp_path / "out", category="ufo")
     mocker.patch("ingest.extras.find_spec", return_value=None)
@@ -331,7 +334,7 @@ def test_alexnet_without_its_weights_says_what_to_do_and_writes_no_report(store,
     with pytest.raises(InputError) as refusal:
         study("all", store, tmp_path / "out", cache=tmp_path / "cache")
     assert re.search(
-        r"alexnet cannot be had.*no route.*\.pth elsewhere.*--weights.*--backbone", worded(refusal.value.message)
+        r"alexnet cannot be had.*no route.*\.pth elsewhere.*--weights.*timm/", worded(refusal.value.message)
     )
     assert not (tmp_path / "out").exists()
 

@@ -4,6 +4,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 from filelock import FileLock
 from typer.testing import CliRunner
@@ -150,6 +151,16 @@ def test_a_folder_of_other_files_is_refused(striped_store, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
+def test_numbers_may_come_from_numpy(striped_store, tmp_path):
+    numbers = {"size": 32, "seed": 1, "batch": 8, "sample": 16, "epochs": 1}
+    said = []
+    card = train(
+        "category", striped_store, tmp_path, say=said.append, **SHORT | {k: np.int64(n) for k, n in numbers.items()}
+    )
+    assert (card.complete, card.preprocessing.size, card.recipe.seed) == (True, 32, 1)
+    assert said[0] == "16 of the 32 images are drawn. `sample` sets how many."
+
+
 def test_instances_are_learnt_from_a_split_by_image(striped_store, tmp_path):
     card = train("instance", striped_store, tmp_path, split_by="image", **SHORT | {"instance": "1-2"})
     assert card.classes["instance"] == ["boat/1", "boat/2", "bus/1", "bus/2"]
@@ -182,8 +193,10 @@ def test_predict_from_python_takes_one_path_or_several(model, striped_store):
 
 
 @pytest.mark.parametrize("text", ["CUDA out of memory. Tried to allocate 2 GiB", "MPS backend out of memory"])
-def test_a_full_gpu_is_an_error_that_says_what_to_do(striped_store, tmp_path, mocker, text):
-    mocker.patch("analysis.training.learner.Learner.step", side_effect=RuntimeError(text))
+def test_a_full_gpu_is_an_error_that_says_what_to_do(model, striped_store, tmp_path, mocker, text):
+    mocker.patch("analysis.backbones.network.Network.forward", side_effect=RuntimeError(text))
     with pytest.raises(TurnrigError) as failure:
         train("category", striped_store, tmp_path, **SHORT)
     assert re.search(r"memory is full.*--device cpu", worded(failure.value.message))
+    with pytest.raises(TurnrigError, match="memory is full"):
+        predict(model[0], next(striped_store.rglob("boat-*.jpg")))
