@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Evaluation:
-    """The results of some models on the same images. `models` and `record` hold what evaluation.json does."""
+    """The results of one run's models on the same images. `models` and `record` are as in evaluation.json."""
 
     def __init__(
         self, record: EvaluationRecord, table: ScoredImages, answers: Mapping[str, Answers], report: Path | None

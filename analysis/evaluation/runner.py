@@ -19,6 +19,7 @@ from analysis.evaluation.table import ScoredImages
 from analysis.features.callables import Transform
 from analysis.features.sources import FeatureSources
 from analysis.progress import Say
+from analysis.report.folders import PAGE
 from analysis.selecting import traps
 from analysis.selecting.eligible import eligible, need_images, of_one_kind
 from analysis.selecting.pool import Pool
@@ -94,8 +95,10 @@ def run_evaluation(
         models=[_measured(name, own, table, seed, sources.say) for name, own in answers.items()],
         comparisons=accuracy.compare(table, {n: (own.right(table), own.scored) for n, own in answers.items()}, seed),
     )
-    page = write_folder(options.out, record, table, answers, store.root, sources.say) if options.out else None
-    return Evaluation(record, table, answers, page)
+    if options.out is None:
+        return Evaluation(record, table, answers, None)
+    saved = write_folder(options.out, record, table, answers, store.root, sources.say)
+    return Evaluation(saved, table, answers, options.out / PAGE)
 
 
 def _label_map(selection: Selection, given: GivenLabels | None) -> LabelMap:

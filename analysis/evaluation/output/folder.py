@@ -54,8 +54,8 @@ def earlier_models(out: Path, images: EvaluatedImages, names: Collection[str]) -
 
 def write_folder(
     out: Path, record: EvaluationRecord, table: ScoredImages, answers: Mapping[str, Answers], root: Path, say: Say
-) -> Path:
-    """Gives the page's path."""
+) -> EvaluationRecord:
+    """Gives `record` with each of its models as it was saved, which names the model's folder."""
     out.mkdir(parents=True, exist_ok=True)
     with locked(out):
         earlier = earlier_models(out, record.selection, answers)
@@ -64,16 +64,22 @@ def write_folder(
         models, marks = _kept(earlier, record.models, say), {}
         for model in models:
             with suppress(OSError, ValueError):
-                if len((own := read_marks(out / "models" / Path(model.folder).name / ROWS))[0]) == len(table):
+                if len((own := read_marks(_folder_of(out, model) / ROWS))[0]) == len(table):
                     marks[model.name] = own
         for model in record.models:
             folder = unused_name(f"models/{slug(model.name).lower() or 'model'}", [one.folder for one in models], "-")
             notes = [*model.notes, *_write_model(out / folder, table, answers[model.name], root, record.seed)]
             models.append(model.model_copy(update={"folder": folder, "notes": notes}))
             marks[model.name] = answers[model.name].right(table), answers[model.name].scored
-        record = record.model_copy(update={"models": models, "comparisons": compare(table, marks, record.seed)})
-        Files().replace(out / RECORD, record.model_dump_json(indent=1).encode())
-        return _write_page(out, record)
+        whole = record.model_copy(update={"models": models, "comparisons": compare(table, marks, record.seed)})
+        Files().replace(out / RECORD, whole.model_dump_json(indent=1).encode())
+        _write_page(out, whole)
+    return record.model_copy(update={"models": [model for model in models if model.name in answers]})
+
+
+def _folder_of(out: Path, model: ModelEvaluation) -> Path:
+    """Always inside the report, whatever an edited evaluation.json says."""
+    return out / "models" / Path(model.folder).name
 
 
 def _kept(earlier: Iterable[ModelEvaluation], new: Iterable[ModelEvaluation], say: Say) -> list[ModelEvaluation]:
@@ -105,7 +111,7 @@ def _write_model(folder: Path, table: ScoredImages, answers: Answers, root: Path
     return []
 
 
-def _write_page(out: Path, record: EvaluationRecord) -> Path:
+def _write_page(out: Path, record: EvaluationRecord) -> None:
     drawing = find_spec("matplotlib") is not None
     simulated = "simulated images" if record.selection.origin == "simulated" else "images"
     footer = f"{record.selection.images:,} {simulated} of {record.selection.objects:,} objects"
@@ -113,8 +119,8 @@ def _write_page(out: Path, record: EvaluationRecord) -> Path:
     Files().remove_all(
         path for path in out.glob("figures/evaluation-*") if path.stem.removeprefix("evaluation-") not in figures
     )
-    sheets = {model.name: out / "models" / Path(model.folder).name / WORST for model in record.models}
-    return write_page(
+    sheets = {model.name: _folder_of(out, model) / WORST for model in record.models}
+    write_page(
         out,
         "evaluation_page.html",
         generator=EVALUATION,

@@ -23,6 +23,11 @@ def few(data):
     return data.query(camera=0, light=0, rotation="0-1")
 
 
+@pytest.fixture
+def undrawn(mocker):
+    mocker.patch("analysis.evaluation.output.folder.figures_of", return_value={})
+
+
 def test_function_may_return_names_numbers_scores_or_features(few, read_labels):
     def kinds(batch):
         return read_labels(batch)[0]
@@ -138,6 +143,15 @@ def test_command_writes_the_contracts_keys_shows_the_weakness_and_keeps_earlier_
         run("--predictions", predictions(lambda row: 0), "--light", 0)
 
 
+def test_model_that_shares_no_category_with_the_best_is_not_called_best(few, read_labels, tmp_path, undrawn):
+    def scores(batch):
+        return np.eye(3)[read_labels(batch)[0]]
+
+    for name, labels in {"one": {0: "boat", 1: "bus"}, "two": {1: "boat", 0: "bus"}, "apart": {2: "tank"}}.items():
+        turnrig.evaluate({name: scores}, few, tmp_path, labels=labels)
+    assert (tmp_path / "index.html").read_text().count(">best<") == 1
+
+
 def test_predictions_are_scored_without_the_analysis_extra(data, predictions, tmp_path):
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['torch', 'sklearn', 'matplotlib', 'safetensors', 'timm']))\n"
@@ -148,7 +162,7 @@ def test_predictions_are_scored_without_the_analysis_extra(data, predictions, tm
     assert json.loads(done.stdout)["models"][0]["accuracy"] == 1, done.stderr
 
 
-def test_predictions_file_as_people_save_it(data, few, tmp_path):
+def test_predictions_file_as_people_save_it(data, few, tmp_path, undrawn):
     rows = list(few)
     paths = [f"./{rows[0].path}", rows[1].path.replace("/", "\\"), data.path / rows[2].path, "gone.png"]
     lines = [
@@ -157,6 +171,7 @@ def test_predictions_file_as_people_save_it(data, few, tmp_path):
     ]
     (tmp_path / "p.csv").write_text("\r\n".join([",Prediction,Path", *lines, lines[0], ",,", ""]), "utf-8-sig")
     result = turnrig.evaluate(tmp_path / "p.csv", few, tmp_path / "out")
+    assert result.record.model_dump(mode="json") == json.loads((tmp_path / "out/evaluation.json").read_text())
     assert list(pd.read_csv(tmp_path / "out/models/p/images.csv").prediction) == ["boat", "'=1+1", "boat"]
     notes = " ".join([*result.record.notes, *result.models[0].notes])
     assert re.search(r"21 images .* have no prediction.*1 predictions in p.csv, such as gone.png.*'=1\+1'", notes)
