@@ -120,15 +120,18 @@ def reduce(train: Gram, test: Gram, dimensions: int) -> None:
         np.matmul(test @ axes, axes.T, out=test)
 
 
+def predictions(products: Gram, truth: Labels, train: Indices, test: Indices) -> Labels:
+    """Fits a probe on the images at `train`, and gives its labels for those at `test`."""
+    return Probe(products[np.ix_(train, train)], truth[train]).predict(products[np.ix_(test, train)])
+
+
 def cross_validate(products: Gram, labels: Labels, folds: Iterable[Indices]) -> Score:
     """Each of `folds` lists the images that it tests. Together they list every image once."""
     folds = list(folds)
     predicted = np.empty_like(labels)
 
     def accuracy(test: Indices) -> float:
-        train = np.setdiff1d(np.arange(len(labels)), test)
-        probe = Probe(products[np.ix_(train, train)], labels[train])
-        predicted[test] = probe.predict(products[np.ix_(test, train)])
+        predicted[test] = predictions(products, labels, np.setdiff1d(np.arange(len(labels)), test), test)
         return float(np.mean(predicted[test] == labels[test]))
 
     with ThreadPoolExecutor(max(1, min(cores(), _FOLD_BYTES // products.nbytes))) as pool:

@@ -13,7 +13,7 @@ _SILENCE_LIMIT_S = 30
 
 @contextmanager
 def downloading(name: str, *advice: Part) -> Iterator[None]:
-    """Also limits how long a silent server is waited for, and keeps the libraries' remarks off stdout."""
+    """Explains a failed download, limits the wait for a silent server, and keeps the libraries off stdout."""
     before = socket.getdefaulttimeout()
     socket.setdefaulttimeout(_SILENCE_LIMIT_S)  # torch.hub sets none
     try:

@@ -52,7 +52,7 @@ class Extractor:
         self._loaded: dict[NetworkRequest, NetworkFacts] = {}
 
     def facts(self, backbone: Backbone) -> NetworkFacts:
-        """Read from the note of an earlier run on this machine if there is one, which saves importing torch."""
+        """The network's hash, layers and input. An earlier run's note of them saves importing torch."""
         request = self._request(backbone)
         with suppress(OSError, ValueError):
             return self._loaded.get(request) or NetworkFacts.model_validate_json(self._note(request).read_bytes())

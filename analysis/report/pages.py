@@ -68,7 +68,7 @@ def figure_files(prefix: str, figure: Figure) -> list[str]:
 
 
 def write_figure(out: Path, prefix: str, figure: Figure, warning: str = "", footer: str = "") -> PageFigure:
-    """Each file carries a hash of what it shows, so matplotlib is loaded only when that has changed."""
+    """Writes its PNG and SVG. Each carries a hash of what it shows, so an unchanged figure is not drawn again."""
     png_path, svg_path = (out / name for name in figure_files(prefix, figure))
     shown = f"{figure.model_dump_json()}{warning}{footer}"
     digest = hashlib.sha256((_HERE / "charts.py").read_bytes() + shown.encode()).hexdigest()

@@ -14,7 +14,7 @@ _SHARES = ("accuracy", "std", "chance", "paper", "low", "high")
 
 class _Table(NamedTuple):
     head: list[str]
-    numeric: list[bool]
+    numeric: set[str]  # the headings of the columns of numbers
     rows: list[list[str]]
 
 
@@ -89,9 +89,9 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> _Table:
     """Labels come first, and scores last."""
     keys = list(dict.fromkeys(key for row in rows for key in row))
     keys.sort(key=lambda key: _is_share(key) or key == "tested")
-    numeric = [all(isinstance(row.get(key), int | float | None) for row in rows) for key in keys]
-    head = ["deviation" if key == "std" else key.replace("_", " ") for key in keys]
-    return _Table(head, numeric, [[_cell(key, row.get(key)) for key in keys] for row in rows])
+    head = {key: "deviation" if key == "std" else key.replace("_", " ") for key in keys}
+    numeric = {head[key] for key in keys if all(isinstance(row.get(key), int | float | None) for row in rows)}
+    return _Table(list(head.values()), numeric, [[_cell(key, row.get(key)) for key in keys] for row in rows])
 
 
 def _is_share(key: str) -> bool:

@@ -9,23 +9,23 @@ import torch
 from PIL import Image, ImageOps
 
 from ingest.errors import Argument, InputError
+from ingest.importing.source import IMAGE_SUFFIXES
 from ingest.masks.pixels import Mask
 from ingest.pictures import Pixels, Unreadable, decode
 
 # A colour, a picture or a folder of pictures, or a function from a width and a height to a picture.
 Backdrop = tuple[int, int, int] | str | PathLike[str] | Callable[[tuple[int, int]], Image.Image]
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 
 
 class Backdrops:
-    """Replaces all but the object. Of a folder, torch's dice choose a picture each time, as for any augmentation."""
+    """Replaces all but the object. From a folder, torch's random generator picks a picture each time."""
 
     def __init__(self, given: Backdrop) -> None:
         self._given, self._paths = given, list[Path]()
         if isinstance(given, str | PathLike):
             top = Path(given).expanduser().absolute()
             found = sorted(top.rglob("[!.]*")) if top.is_dir() else [top]
-            self._paths = [path for path in found if path.suffix.lower() in _SUFFIXES and path.is_file()]
+            self._paths = [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file()]
             if not self._paths:
                 raise InputError(Argument("background"), f"names {top}, which is no picture and no folder with any.")
         elif not (callable(given) or _is_colour(given)):

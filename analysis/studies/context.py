@@ -87,8 +87,9 @@ class Study:
         return small
 
     def categories(self, wanted: Sequence[str], least: int = 2, among: Pool | None = None) -> Pool:
-        """The images of the `wanted` categories, if all are there and the user named none. Else of all that have enough
-        objects.
+        """The images of the paper's `wanted` categories.
+
+        If some are missing, or the user named categories, it gives those of all that have enough objects.
         """
         pool = self.pool if among is None else among
         held = list(pool.levels("category"))
@@ -153,7 +154,11 @@ class Study:
         backbone: Backbone | None = None,
         side: int | None = None,
     ) -> dict[str, Features]:
+        """For each layer, a row for each image: by default the spatial and pooled layers of the study's backbone."""
         return self._extractor.features(backbone or self.backbone, images, layers or (self.spatial, self.pooled), side)
+
+    def pooled_features(self, images: Sequence[Image], backbone: Backbone, side: int | None = None) -> Features:
+        return self.features(images, [self.pooled], backbone, side)[self.pooled]
 
     def labels(self, values: Sequence[Any] | Labels, role: str = "train") -> Labels:
         """The labels to train or test with: the values themselves, or shuffled ones in a control run."""

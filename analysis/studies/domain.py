@@ -39,7 +39,7 @@ _Scores = dict[tuple[int, str, str, str], Score]  # by classes, fine-tuning, tra
 
 
 def run(study: Study) -> Result:
-    shared_categories(study, study.pool, PAPER_TWO)  # which is named first, if both it and objects are lacking
+    shared_categories(study, study.pool, PAPER_TWO)  # so that a lack of natural images is reported first
     pool = splittable(study.pool)
     scores, two = _problem(study, pool, PAPER_TWO)
     networks = {"2 classes": two.facts()}
@@ -94,9 +94,9 @@ def _problem(study: Study, pool: Pool, wanted: Sequence[str]) -> tuple[_Scores, 
 
     scores: _Scores = {}
     for when, backbone in zip(_WHEN, (start, tuned.backbone), strict=True):
-        wild = study.features(natural.paths, [study.pooled], backbone, natural.side)[study.pooled], natural.labels
+        wild = study.pooled_features(natural.paths, backbone, natural.side), natural.labels
         sets = {
-            name: (study.features(part, [study.pooled], backbone, natural.side)[study.pooled], labels(part, "category"))
+            name: (study.pooled_features(part, backbone, natural.side), labels(part, "category"))
             for name, part in rows.items()
         }
         for (source, test), score in _crossed(study, wild, sets.pop("train"), sets).items():

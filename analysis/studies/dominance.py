@@ -42,7 +42,7 @@ def run(study: Study) -> Result:
 
     natural = draw_natural(study, categories, study.size("natural images", paper=3000, small=400) // 2)
     backbone = untuned(study)
-    wild = study.features(natural.paths, [study.pooled], backbone, natural.side)[study.pooled]
+    wild = study.pooled_features(natural.paths, backbone, natural.side)
     most = {_VARIES: 275, _FIXED: study.size("images with one parameter fixed", paper=2000, small=600)}
     scores: dict[str, dict[str, Score]] = {}
     sizes = {}
@@ -86,10 +86,7 @@ def _each(pool: Pool, categories: list[str]) -> int:
 def _score(study: Study, pool: Pool, size: int, backbone: Backbone, natural: Natural, wild: Features) -> Score:
     """Five probes, each trained without a fifth of the sample."""
     rows = study.sample(pool, size, "category")
-    features, truth = (
-        study.features(rows, [study.pooled], backbone, natural.side)[study.pooled],
-        labels(rows, "category"),
-    )
+    features, truth = study.pooled_features(rows, backbone, natural.side), labels(rows, "category")
     folds = deal(np.arange(len(rows)), truth, study.rng("folds"))
     trained = ((np.delete(features, fold, axis=0), np.delete(truth, fold)) for fold in folds)
     return over_folds([study.train_tests(*each, [(wild, natural.labels)])[0] for each in trained], repeated=True)

@@ -21,9 +21,7 @@ def run(study: Study) -> Result:
 
     scores: dict[tuple[str, str, str, str], Score] = {}
     for when, backbone in (("before", tuned.untuned), ("after", tuned.backbone)):
-        known, *unknown = (
-            study.features(rows, [study.pooled], backbone)[study.pooled] for rows in (taught, *tests.values())
-        )
+        known, *unknown = (study.pooled_features(rows, backbone) for rows in (taught, *tests.values()))
         sets = [(features, labels(rows, "category")) for features, rows in zip(unknown, tests.values(), strict=True)]
         for name, score in zip(tests, study.train_tests(known, labels(taught, "category"), sets), strict=True):
             scores[when, "probe", "object", name] = score

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.errors import InsufficientData
-from analysis.probes import Gram, gram
+from analysis.probes import Gram, gram, predictions
 from analysis.selecting.pool import PAPER_FOUR, PARAMETERS, Pool, labels
 from analysis.studies.context import Folds, Study
 from analysis.studies.figures import Figure, Lines, Matrix
 from analysis.studies.result import Result
 from analysis.studies.shared.tables import Table, by_label, pick, series_of
-from analysis.studies.shared.trials import Trial, on_plain, over_trials, predictions
+from analysis.studies.shared.trials import Trial, on_plain, over_trials
 from ingest.model.rows import Row
 from ingest.query.factors import value_of
 
@@ -79,7 +79,7 @@ def _part(rows: Sequence[Row], grams: Grams, used: NDArray[np.bool_]) -> tuple[S
 
 
 def _read(study: Study, rows: Sequence[Row], grams: Grams, used: NDArray[np.bool_], factor: str, name: str) -> Table:
-    """An object cannot be told on folds that have never seen it, so `instance` alone has random folds."""
+    """Probes each layer for a factor. `instance` has random folds, as no probe can name an object it never saw."""
     rows, grams = _part(rows, grams, used)
     folds: Folds = "random" if factor == "instance" else "object"
     scores = {layer: study.cross_validate(products, rows, factor, folds) for layer, products in grams.items()}
@@ -137,7 +137,7 @@ def distance(values: NDArray[np.number], start: float, *, circular: bool) -> NDA
 
 
 def _steps(values: NDArray[np.number], slack: float, *, circular: bool) -> list[list[float]]:
-    """The distances that occur, in groups that are one but for rounding: 22, 45 and 68 degrees are evenly spaced."""
+    """The distances that occur, grouped where only rounding parts them, as with cameras at 22, 45 and 68 degrees."""
     levels = np.unique(values)
     groups: list[list[float]] = []
     for far in np.unique([distance(levels, start, circular=circular) for start in levels]).tolist():

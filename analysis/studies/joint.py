@@ -51,7 +51,7 @@ def run(study: Study) -> Result:
                 study, features[study.pooled], rows, target
             )
         if plain and "category" in heads.get(name, ()):
-            pooled = study.features(plain, [study.pooled], backbone)[study.pooled]
+            pooled = study.pooled_features(plain, backbone)
             scores[name, _HEAD, "category", "object", "plain"] = networks[name].score(study, pooled, plain, "category")
         for layer, values in features.items():
             products = gram(values)
@@ -100,14 +100,11 @@ def _finding(scores: _Scores, target: str) -> str:
 
 
 def _embedding_finding(scores: _Scores, targets: list[str], probe: str) -> list[str]:
-    changes = [
-        f"{target} from {plain.accuracy:.1%} to {shaped.accuracy:.1%}"
-        for target in targets
-        for plain, shaped in [
-            (scores.get((name, probe, target, "object", "all")) for name in ("category", "embedding"))
-        ]
-        if plain and shaped
-    ]
-    return [f"Adding the pose embedding to the category network takes the {probe} for {', '.join(changes)}."] * bool(
-        changes
-    )
+    changes = []
+    for target in targets:
+        plain, shaped = (scores.get((name, probe, target, "object", "all")) for name in ("category", "embedding"))
+        if plain and shaped:
+            changes.append(f"{target} from {plain.accuracy:.1%} to {shaped.accuracy:.1%}")
+    if not changes:
+        return []
+    return [f"Adding the pose embedding to the category network takes the {probe} for {', '.join(changes)}."]

@@ -9,7 +9,7 @@ from analysis.studies.context import FOLD_KINDS, Folds, Study
 from analysis.studies.figures import Bars, Figure
 from analysis.studies.result import PaperNumber, Result
 from analysis.studies.shared.tables import series_from, table_of
-from analysis.studies.shared.tuning import Tuned, splittable, tune, tuning_rows, untuned
+from analysis.studies.shared.tuning import splittable, tune, tuning_rows, untuned
 
 _TARGETS = ("rotation", "camera")
 _FORTH, _BACK = "rotation, then camera", "camera, then rotation"
@@ -44,10 +44,10 @@ def run(study: Study) -> Result:
     for order in (_TARGETS, _TARGETS[::-1]):
         backbone = start
         for stage, target in enumerate(order, 1):
-            tuned: Tuned = tune(study, backbone, training[target], [target])
+            tuned = tune(study, backbone, training[target], [target])
             name, backbone = ", then ".join(order[:stage]), tuned.backbone
             scores |= probed(name, backbone)
-            head = tuned.score(study, study.features(rows, backbone=backbone)[study.pooled], rows, target)
+            head = tuned.score(study, study.pooled_features(rows, backbone), rows, target)
             networks[name] = tuned.facts() | {"head": head.facts()}
 
     columns = ("fine_tuning", "target", "folds")

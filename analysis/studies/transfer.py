@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from analysis.errors import InsufficientData
-from analysis.probes import gram
+from analysis.probes import gram, predictions
 from analysis.selecting.pool import PAPER_FOUR, PARAMETERS, Pool, labels
 from analysis.studies.context import Study
 from analysis.studies.figures import Bars, Figure
 from analysis.studies.result import Result
 from analysis.studies.shared.tables import Table, by_label, pick, series_of
-from analysis.studies.shared.trials import Trial, on_plain, over_trials, predictions
+from analysis.studies.shared.trials import Trial, on_plain, over_trials
 
 PAPER_UNSEEN = "f1car"
 SEEN, UNSEEN = "new objects", "new category"

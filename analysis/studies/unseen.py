@@ -110,7 +110,7 @@ def _training_set(study: Study, tuning: Pool, factor: str, seen: Sequence[Combin
 def _scores(study: Study, heads: Mapping[str, Tuned], rows: Sequence[Row]) -> Table:
     """Each head's accuracy and their geometric mean, with intervals over the objects."""
     scores = {
-        target: tuned.score(study, study.features(rows, [study.pooled], tuned.backbone)[study.pooled], rows, target)
+        target: tuned.score(study, study.pooled_features(rows, tuned.backbone), rows, target)
         for target, tuned in heads.items()
     }
     objects = np.unique(labels(rows, "instance"), return_inverse=True)[1]

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from analysis.errors import InsufficientData
 from analysis.progress import Say
 from analysis.selecting.eligible import of_one_kind
 from analysis.selecting.pool import labels
@@ -22,12 +23,12 @@ def draw(selection: Selection, targets: Sequence[str], most: int, seed: int, say
     pool = of_one_kind(selection, say)
     matching = pool.count()
     for target in targets:
-        pool = pool.known(target)
-        if (count := len(pool.levels(target))) < 2:
-            has = "only one" if count else "none that is known"
-            raise InputError(f"Training for {target} needs at least 2 values of it, and the selection has {has}.")
+        try:
+            pool = pool.varying(target)
+        except InsufficientData as lacking:
+            raise InputError("Training needs", lacking.message, ".") from None
     if (count := pool.count()) < matching:
-        say(f"{matching - count:,} images are left out, because their {' or '.join(targets)} is not known alike.")
+        say(f"{matching - count:,} images are left out: their {' or '.join(targets)} is unknown, or in another unit.")
     if count > most:
         say(Message(f"{most:,} of the {count:,} images are drawn.", Argument("sample"), "sets how many."))
     return list(pool.sample(min(most, count), seed, "category"))

@@ -17,7 +17,7 @@ _MOST_CONFUSIONS = 10
 def estimate(
     values: NDArray[Any], objects: Codes, seed: int, limits: tuple[float, float] = (0, 1)
 ) -> tuple[float, dict[str, Any]]:
-    """The mean of some images' values, and the fields of an `MeanEstimate`. One object alone narrows nothing down."""
+    """The mean of some images' values, and the fields of a `MeanEstimate`. One object gets `limits` as interval."""
     own = compacted(objects)[1]
     counts = np.bincount(own)
     low, high = interval(np.bincount(own, values), counts, seed) or limits

@@ -23,7 +23,7 @@ from ingest.model.rows import Row
 
 @dataclass
 class Answers:
-    """One model's prediction for each image of a table. Its first values are the table's categories."""
+    """One model's prediction for each image of a table. The predictions' values begin with the table's categories."""
 
     method: str
     predictions: Column  # an image without one is not scored
@@ -48,7 +48,7 @@ class Answers:
 
 
 def labelled(table: ScoredImages, said: Sequence[object], labels: LabelMap, name: str, method: str) -> Answers:
-    """From a label for each image."""
+    """The answers of a model that `said` one label for each image."""
     meant = labels.of_labels(set(said), name)
     values = [*table.categories.values, *sorted(set(meant.values()) - set(table.categories.values))]
     places = {value: place for place, value in enumerate(values)}

@@ -26,7 +26,7 @@ class LabelMap:
     renumbered: bool  # whether an export of this selection would number them otherwise
 
     def of_labels(self, labels: Iterable[object], model: str) -> dict[object, str]:
-        """A label that stands for no category stays as it is, and is always wrong."""
+        """Each label's category. One that stands for none stays as it is, and is always wrong."""
         texts = {label: _text(label) for label in labels}
         known = {name: name for name in self.categories} | dict(self.given)
         if known.keys().isdisjoint(texts.values()) and all(text.isdigit() for text in texts.values()):
@@ -71,6 +71,6 @@ def read_labels(given: GivenLabels | None, categories: Sequence[str]) -> dict[st
 
 
 def _text(label: object) -> str:
-    """pandas writes a column of whole numbers with gaps as 3.0."""
+    """A label in lower case, and 3 for 3.0, which pandas writes in a column of whole numbers with gaps."""
     text = str(label).strip().lower()
     return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text

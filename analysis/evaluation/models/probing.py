@@ -15,7 +15,7 @@ _LAYER = "probe"
 
 
 def predict(taught: Features, labels: Labels, tested: Features, cache: FeatureCache | None) -> Labels:
-    """The answers are kept in the cache, since importing scikit-learn and fitting take most of a cached run."""
+    """A probe's labels for `tested`. They are cached, as importing scikit-learn and fitting take seconds."""
     classes, codes = np.unique(labels, return_inverse=True)
     digest = hashlib.sha256(f"{version('scikit-learn')} {taught.shape} {tested.shape}".encode())
     for array in (taught, codes, tested):

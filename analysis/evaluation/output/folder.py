@@ -83,7 +83,7 @@ def _folder_of(out: Path, model: ModelEvaluation) -> Path:
 
 
 def _kept(earlier: Iterable[ModelEvaluation], new: Iterable[ModelEvaluation], say: Say) -> list[ModelEvaluation]:
-    """Another model under a new one's name is renamed, since two functions or files can have one name."""
+    """The earlier models that stay. One with a new model's name but other outputs is renamed."""
     outputs = {model.name: model.outputs_sha256 for model in new}
     kept = [model for model in earlier if outputs.get(model.name) != model.outputs_sha256]
     for place, model in enumerate(kept):
@@ -96,7 +96,7 @@ def _kept(earlier: Iterable[ModelEvaluation], new: Iterable[ModelEvaluation], sa
 
 
 def _write_model(folder: Path, table: ScoredImages, answers: Answers, root: Path, seed: int) -> list[str]:
-    """Gives a note if the sheet cannot be drawn."""
+    """Writes its rows, features and worst views. Gives a note if the last cannot be drawn."""
     folder.mkdir(parents=True, exist_ok=True)
     Files().remove_all([folder / FEATURES, folder / WORST])
     with (folder / ROWS).open("wb") as file:

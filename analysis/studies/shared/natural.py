@@ -13,11 +13,11 @@ from analysis.probes import FOLDS, Labels
 from analysis.selecting.pool import Pool
 from analysis.studies.context import Study
 from ingest.errors import Argument
+from ingest.importing.source import IMAGE_SUFFIXES
 from ingest.pictures import CROP_SIZE
 from ingest.store.walking import entries, files_under
 
 PAPER_TWO = ("boat", "tank")
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".pgm", ".bmp", ".tif", ".tiff", ".webp")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def _by_category(study: Study, categories: Iterable[str] | None = None) -> dict[
     for folder in entries(study.natural):
         if folder.is_dir() and (wanted is None or folder.name.lower() in wanted):
             for path in files_under(study.natural, folder.name):
-                if path.lower().endswith(_IMAGE_SUFFIXES):
+                if path.lower().endswith(IMAGE_SUFFIXES):
                     found.setdefault(folder.name.lower(), []).append(study.natural / path)
     return found
 

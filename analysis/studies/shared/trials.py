@@ -5,16 +5,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.probes import Gram, Indices, Labels, Probe, Score, score_of
+from analysis.probes import Labels, Score, score_of
 from analysis.studies.context import Study
 from ingest.model.rows import Row
 
 Trial = tuple[Labels, Labels]  # what is true, and what a probe said
-
-
-def predictions(products: Gram, truth: Labels, train: Indices, test: Indices) -> Labels:
-    """Fits a probe on the images at `train`, and gives its labels for those at `test`."""
-    return Probe(products[np.ix_(train, train)], truth[train]).predict(products[np.ix_(test, train)])
 
 
 def over_folds(scores: Sequence[Score], *, repeated: bool) -> Score:

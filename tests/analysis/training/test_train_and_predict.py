@@ -172,7 +172,7 @@ def test_instances_are_learnt_from_a_split_by_image(striped_store, tmp_path):
     [
         ("colour", {}, "--target does not know 'colour'"),
         ("instance", {}, "add --split-by image"),
-        ("focus", {}, "at least 2 values of it, and the selection has only one"),
+        ("focus", {}, "at least 2 values of focus, and the selection has only one"),
         ("category", {"instance": 1}, "No object can be held out"),
         ("category", {"category": "ufo"}, "No grid or photograph of .* passes"),
         ("category", {"rate": float("nan")}, "--rate takes a number"),
