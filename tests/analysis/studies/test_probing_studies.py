@@ -181,7 +181,7 @@ def test_shuffled_labels_bring_a_study_to_chance(store, module):
     def telling(row):
         return whole_pose(row) + hot(30 + kind(row))
 
-    result = module.run(planted(store, telling, telling, shuffled=True))
+    result = module.run(planted(store, telling, telling, shuffled=True, instance="1-2", rotation="0,1"))
     assert np.mean([row["accuracy"] - row["chance"] for row in result.results]) < 0.02
 
 
