@@ -211,7 +211,15 @@ class SimSettings(_Table):
     def _preset_alone(cls, flaws: object) -> object:
         return {"preset": flaws.strip().lower()} if isinstance(flaws, str) else flaws
 
+    @field_validator("backgrounds", "replay", "frames", "state")
+    @classmethod
+    def _at_home(cls, path: Path | None) -> Path | None:
+        try:
+            return path and path.expanduser()
+        except RuntimeError:
+            raise ValueError("starts with the home of a user who is not known") from None
+
     def beside(self, folder: Path) -> "SimSettings":
         """With its paths counted from the rig file's folder."""
         paths = {name: getattr(self, name) for name in ("backgrounds", "replay", "frames", "state")}
-        return self.model_copy(update={name: folder / path.expanduser() for name, path in paths.items() if path})
+        return self.model_copy(update={name: folder / path for name, path in paths.items() if path})

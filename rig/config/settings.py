@@ -111,7 +111,7 @@ class CameraSettings(_Device):
         return f"{which} ({self.device})"
 
     def exposure_for(self, lamps: frozenset[int], stops: float = 0) -> int:
-        """A mix of lamps, or an offset in stops, gets the nearest exposure that the camera has, or a shorter."""
+        """The exposure of a light. That of a mix or an offset is worked out, and fitted to `real_exposures`."""
         together, *alone = self.exposure
         own = [alone[min(lamp, len(alone)) - 1] for lamp in lamps] or [max(self.exposure)]
         if len(lamps) == max(lamps, default=0) == len(alone):

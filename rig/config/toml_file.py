@@ -47,22 +47,24 @@ def _lowered(value: Any, path: Path) -> Any:  # noqa: ANN401
 
 
 def validated(model: type[_Model], table: object, source: object, within: str = "") -> _Model:
+    """Raises InputError with every fault. `source` names the file, and `within` the table if it is only a part."""
     try:
         return model.model_validate(table)
     except ValidationError as error:
         faults = error.errors()
         # A word in another letter case has only one meaning.
-        if mended := [fault for fault in faults if _mend_case(table, fault)]:
+        if sum(_mend_case(table, fault) for fault in faults):
             return validated(model, table, source, within)
         # pydantic also calls a list too short when one of its items is bad.
         inner = {fault["loc"][:n] for fault in faults for n in range(len(fault["loc"]))}
-        mended = [fault for fault in faults if fault["type"] != "too_short" or fault["loc"] not in inner]
-        raise InputError.of(f"{source}: {_describe(model, fault, within)}" for fault in mended) from None
+        real = [fault for fault in faults if fault["type"] != "too_short" or fault["loc"] not in inner]
+        raise InputError.of(f"{source}: {_describe(model, fault, within)}" for fault in real) from None
 
 
 def _mend_case(table: Any, fault: ErrorDetails) -> bool:  # noqa: ANN401
+    """Puts a fixed word of the table into its right letter case. Returns whether that was the fault."""
     typed = fault["input"]
-    if fault["type"] != "literal_error" or not isinstance(typed, str):
+    if fault["type"] != "literal_error" or not isinstance(typed, str) or fault["loc"][-1] == "[key]":
         return False
     for word in {typed.strip().lower(), typed.strip().upper()} - {typed}:
         if repr(word) in fault["ctx"]["expected"]:

@@ -1,4 +1,4 @@
-"""Does each arm answer, is it cool and free, does it follow its goals, and does its camera send pictures?"""
+"""Tests the arms: does each answer, is it cool and free, does it follow its goals, and does its camera work?"""
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from rig.doctor.report import Report
 
 _NOD_DEG = (6, 6, -12, -6, 6)  # from the park pose: up, and more than play and sag can hide
 _PLAN = Plan(size=(640, 480))  # the size that every webcam has
+_NOT_PARKED = Message("Only a parked arm is tested.", RunCommand("arm park", to="park it"))
 
 
 def check_arms(rig: Rig, report: Report) -> None:
@@ -34,7 +35,7 @@ def _check_servos(rig: Rig, number: int, report: Report) -> bool:
     try:
         joints = rig.arm(number).readings()
     except TurnrigError as error:
-        report.add("fault", subject, "connection", str(error))
+        report.add("fault", subject, "connection", error.message)
         return False
     if troubled := [joint for joint in joints if joint.trouble]:
         for joint in troubled:
@@ -57,15 +58,13 @@ def _check_motion(rig: Rig, report: Report) -> None:
                     "fault", subject, "park", f"At its park pose {fault}. Change `park_deg`, or what is near it."
                 )
             elif not mover.parked(number):
-                report.add(
-                    "unchecked", subject, "motion", "It is not parked. Run `turnrig arm park`, then doctor again."
-                )
+                report.add("unchecked", subject, "motion", _NOT_PARKED)
             else:
                 report.add("ok", subject, "motion", _nod(mover, number))
         except Unreachable as refusal:
             report.add("unchecked", subject, "motion", f"It has no room for the test. {refusal}")
         except TurnrigError as error:
-            report.add("fault", subject, "motion", str(error))
+            report.add("fault", subject, "motion", error.message)
             return
 
 
@@ -87,7 +86,7 @@ def _check_camera(rig: Rig, number: int, report: Report) -> None:
     try:
         snap(rig, camera, _PLAN, lamps or None, live=True)
     except TurnrigError as error:
-        report.add("fault", subject, "camera", str(error))
+        report.add("fault", subject, "camera", error.message)
     else:
         report.add("ok", subject, "camera", "Its camera sends live, whole pictures.")
         if settings.focus is None and rig.camera(camera).settings["focus"] is not None:

@@ -1,5 +1,6 @@
 """Tests the lamps: does each come on and go off, every time that it is told?"""
 
+from ingest.errors import Message
 from rig.checks.change import check_steady_light
 from rig.checks.lamps import idle_lamps
 from rig.checks.light import check_dark, check_exposure, single_lamps
@@ -25,11 +26,11 @@ def check_lamps(sweeper: Sweeper, camera: int, lights: list[frozenset[int]], rep
         return True
     frames, dark = sweep.frames[camera], sweep.dark[camera]
 
-    def fault(result: CheckResult, more: str = "") -> None:
-        report.add("fault", "lamps", result.check, failure_of(result, [camera], rig.settings).message + more)
+    def fault(result: CheckResult, more: str | None = None) -> None:
+        report.add("fault", "lamps", result.check, Message(failure_of(result, [camera], rig.settings).message, more))
 
     if (steady := check_steady_light({camera: frames}, sweeper.baseline)) and steady.failed:
-        fault(steady, " If the lamps are sound, the board misses commands: check its USB cable.")
+        fault(steady, "If the lamps are sound, the board misses commands: check its USB cable.")
         return False
     if (exposure := check_exposure(frames, known)).failed:
         fault(exposure)

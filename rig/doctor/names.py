@@ -1,4 +1,4 @@
-"""Will the rig file's device names find the same devices tomorrow, and why does a port not show up?"""
+"""Tests whether the rig file's device names last beyond a restart, and explains a serial port that is missing."""
 
 import re
 from collections import Counter

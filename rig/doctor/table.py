@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 
+from ingest.errors import Message
 from rig.checks.angle import check_turn
 from rig.checks.references import Reference
 from rig.checks.result import CheckResult, worst
@@ -17,7 +18,7 @@ from rig.grids.placement import HOME_DEG, PlacementAudit, References
 # Once round, with one move backwards, which shows play in the drive. No quarter turns: a grid of roads fits those.
 _STOPS_DEG = (50.0, 170.0, 130.0, 290.0)
 _SUBJECTS = {"unmoved": "scene", "clear": "scene", "angle": "turntable", "light": "lamps"}
-_REMEDIES = {"aim": " Tighten its mount.", "unmoved": " Fix both so that they cannot slide."}
+_REMEDIES = {"aim": "Tighten its mount.", "unmoved": "Fix both so that they cannot slide."}
 
 
 def check_table(sweeper: Sweeper, home: Sweep, cameras: Collection[int], report: Report) -> None:
@@ -91,7 +92,8 @@ def _report_angles(stops: list[CheckResult], watcher: int | None, audit: Placeme
 
 
 def _report_failure(failure: CaptureFailure, report: Report) -> None:
-    message = failure.message.replace("this grid", "this test") + _REMEDIES.get(failure.cause, "")
+    parts = (one.replace("this grid", "this test") if isinstance(one, str) else one for one in failure.message.parts)
+    message = Message(*parts, _REMEDIES.get(failure.cause))
     if failure.cause in ("aim", "whole"):
         report.add("fault", f"camera {min(failure.cameras)}", failure.cause, message)
     elif failure.cause in _SUBJECTS:

@@ -1,6 +1,7 @@
-"""Opens each device with the driver that the rig file names: one of ours, or one that a package provides."""
+"""Opens each device with the driver that the rig file names: a built-in one, or one that a package provides."""
 
 import errno
+import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -89,7 +90,10 @@ def _opened(name: str, opener: Callable[[], _T], listing: Callable[[], list[List
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
             there = ", ".join(found.name for found in listing()[:4]) or "none"
-            why = f"is not there. Check its cable and the rig file. Connected devices of its kind include: {there}"
+            # OpenCV cannot tell a missing camera from one that it may not use, and its back end says so.
+            plain = error.strerror in (None, os.strerror(error.errno))
+            why = "is not there" if plain else f"is not there, or cannot be opened. {error.strerror}"
+            why += f". Check its cable and the rig file. Connected devices of its kind include: {there}"
         elif error.errno in (errno.EACCES, errno.EPERM):
             why = "may not be opened: permission denied"
             why += f". Add yourself to the group `{group}`, and log in again" if sys.platform == "linux" else ""

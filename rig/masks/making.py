@@ -95,7 +95,7 @@ def make_missing(selection: Selection, workers: Workers, *, redo: bool = False) 
 
 
 def _due(store: Store, keys: list[GridKey], done: MasksResult, redo: bool) -> Iterator[MaskSources]:
-    """Those whose masks are missing, damaged or out of date. The others are noted in `done`."""
+    """The grids whose masks are missing, damaged or out of date. The others are noted in `done`."""
     for key in keys:
         try:
             sources = sources_of(store, key)
@@ -143,8 +143,5 @@ def _make(sources: MaskSources) -> _Made:
 
 def _size_of(solid: Voxels, views: list[ViewFiles]) -> SolidSize:
     length, width, height = solid.size_mm()
-    return (
-        length,
-        width,
-        height if any(abs(view.geometry.elevation_deg - 90) > 90 - _LOW_DEG for view in views) else None,
-    )
+    from_low = any(abs(view.geometry.elevation_deg - 90) > 90 - _LOW_DEG for view in views)
+    return length, width, height if from_low else None

@@ -19,7 +19,7 @@ _STRICT, _LENIENT = 0.88, 0.7  # the votes that a voxel needs, for each of two h
 
 
 class Refinement:
-    """Make one. Then for each round, weigh the `measures` of each of its views, and `carve` with the result."""
+    """The second stage. In each round, weigh the `measures` of each of its views, and `carve` with the result."""
 
     def __init__(self, files: Sequence[ViewFiles], background: KnownPrint, rough: Voxels, each: Map = map) -> None:
         self._background, surface = background, rough.surface_mm()

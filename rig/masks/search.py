@@ -16,11 +16,11 @@ from rig.masks.hull import empty_voxels, filled, main_parts, votes_for
 from rig.masks.plate import Appearance, PrintMap, appearances
 from rig.masks.views import Array, Map, ViewFiles, WorkingLens, WorkingView, by_camera, reach_mm
 
-# Lengths are in reaches.
-_PIXELS = 60
-_MAPPED = 2.4
+# Lengths are in units of `reach_mm`.
+_PIXELS = 60  # in one unit
+_MAPPED = 2.4  # the radius of the picture of the print
 _VOXEL = 1 / 36
-_KEPT = (0.66, 0.45)  # of the best voxel's vote
+_KEPT = (0.66, 0.45)  # the votes that a voxel needs for each of two hulls, as shares of the best voxel's
 _LEAST_VOTE = 0.4
 _CUES = ("print often differs", "print often darkened", "print enclosed", "on the print")
 
@@ -42,7 +42,7 @@ class KnownPrint(NamedTuple):
 
 
 class RoughSearch:
-    """Make one, weigh the `measures` of each of its views, and then ask for the `hulls`."""
+    """The first stage. Make one, weigh the `measures` of each of its views, and then ask for the `hulls`."""
 
     def __init__(self, files: Sequence[ViewFiles], each: Map = map) -> None:
         self.reach = reach = reach_mm(files)

@@ -15,7 +15,8 @@ from rig.masks.search import KnownPrint, RoughSearch
 from rig.masks.views import Array, Map, ViewFiles, by_camera
 from rig.masks.weighing import Weights, fitted_weights
 
-_SEARCHED, _AT_ONCE = 44, 110  # views. The second keeps memory flat
+_SEARCHED = 44  # views in the rough search
+_AT_ONCE = 110  # views in one refinement, which bounds the memory
 _GOOD_ENOUGH = 0.85  # a quality
 _GOLDEN = (5**0.5 - 1) / 2
 

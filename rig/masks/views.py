@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ingest.calibration import Geometry, Matrix
-from ingest.errors import RunCommand, TurnrigError
+from ingest.errors import RunCommand, TurnrigError, describe_os_error
 from ingest.masks.solid import Array as Array
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # `map`, or that of a pool of threads
@@ -128,8 +128,13 @@ def by_camera(views: Sequence[WorkingView | ViewFiles]) -> dict[int, list[int]]:
 
 def _read(path: Path, size: tuple[int, int]) -> Array:
     """OpenCV reads our PNGs much faster than Pillow. It gives BGR, and nothing here depends on the order."""
-    data = np.fromfile(path, np.uint8) if path.exists() else ()
-    frame = cv2.imdecode(np.asarray(data), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION) if len(data) else None
+    try:
+        data = np.frombuffer(path.read_bytes(), np.uint8)
+    except FileNotFoundError:
+        data = np.empty(0, np.uint8)
+    except OSError as error:
+        raise TurnrigError(describe_os_error(error)) from error
+    frame = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION) if len(data) else None
     if frame is None or frame.shape[1::-1] != size:
         raise TurnrigError(f"{path} is missing or damaged.", RunCommand("repair", "set such files aside"))
     return frame

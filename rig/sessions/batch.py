@@ -11,7 +11,7 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from functools import partial
 
-from ingest.errors import Argument, InputError, TurnrigError
+from ingest.errors import Argument, InputError, Message, TurnrigError
 from ingest.model.names import Cell, GridKey
 from ingest.parallel.executor import cores
 from ingest.store import Store
@@ -66,7 +66,7 @@ def _attempt(shoot: Shoot, key: GridKey) -> _Outcome:
     try:
         return shoot(key).stored, None
     except TurnrigError as error:
-        return (error.result.stored if isinstance(error, CaptureStopped) else 0), f"{key}: {error}"
+        return (error.result.stored if isinstance(error, CaptureStopped) else 0), Message(f"{key}:", error.message)
 
 
 def _check_room(store: Store, images: int, plan: Plan) -> None:
@@ -88,7 +88,7 @@ def _has(store: Store, key: GridKey, cells: set[Cell]) -> bool:
 
 
 def _each(work: Callable[[GridKey], _Outcome], keys: list[GridKey], jobs: int) -> Iterator[_Outcome]:
-    if (jobs := min(jobs, len(keys))) == 1:
+    if (jobs := min(jobs, len(keys))) <= 1:
         yield from map(work, keys)
         return
     # Processes, because with small frames the engine's own Python is much of the work.

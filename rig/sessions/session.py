@@ -17,7 +17,7 @@ from rig.engine.outcome import CaptureStopped
 from rig.grids.capture import GridRequest, check_store, connect_for
 from rig.session_prompts import Answer, Finished, GridDone, NotChanged, Person, Question, Stopped, Swap
 from rig.sessions.changeover import NotSwapped, capture_checked
-from rig.sessions.worklist import remaining
+from rig.sessions.worklist import as_stored, remaining
 
 
 @dataclass
@@ -36,7 +36,10 @@ class SessionResult:
 
 
 class Session:
-    """It does the prompting itself, so the rig's own operator should confirm each `Place` without asking."""
+    """Shoots a worklist's remaining grids, and asks `person` to set the table for each.
+
+    It does the prompting itself, so the rig's own operator should confirm each `Place` without asking.
+    """
 
     def __init__(
         self, rig: Rig, store: Store, worklist: Worklist, plan: Plan, person: Person, waive: frozenset[Check]
@@ -52,8 +55,8 @@ class Session:
         self._anew: set[GridKey] = set()  # those that are whole, and are to be shot again
         self._queued: set[GridKey] = set()  # the same, but by the store's record, so they outlast a skip
         self._last: GridKey | None = None
-        self._after_last = False
-        self._posed: Question | None = None
+        self._after_last = False  # whether the last grid's object and print are still on the table
+        self._posed: Question | None = None  # shown early, and not yet answered
         self._limit: int | None = None
         self.result = SessionResult(worklist.name, len(worklist.grids), len(worklist.grids))
 
@@ -88,7 +91,7 @@ class Session:
             connect_for(self._rig, self._plan, self._waive)
         problems.raise_any()
         if self._worklist.plan is None:
-            plan = {"plan": self._plan.model_dump(mode="json")}
+            plan = {"plan": as_stored(self._plan)}
             self._worklist = edit_worklist(self._store, self._worklist, lambda now: now.model_copy(update=plan))
 
     def _next(self, queue: list[GridKey], last: GridKey | None, shot: int) -> Swap | Finished | None:
@@ -178,6 +181,7 @@ class Session:
                 return answer
 
     def _hear(self, event: Event) -> None:
+        """The next prompt is shown as soon as the rig is free, while the last images are still being written."""
         self._person.tell(event)
         if isinstance(event, RigFree):
             self._after_last = True

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from ingest.calibration import CATEGORY as CALIBRATION
 from ingest.curation.flagged import rejected_batches
@@ -63,7 +63,7 @@ def make_worklist(store: Store, spec: WorklistSpec, plan: Plan | None) -> tuple[
     known, shot_on = categories(store), defaultdict[InstanceId, set[int]](set)
     for key in done:
         shot_on[key.category, key.instance].add(key.background)
-    stocks = {name: Stock(prints, category.suits) for name, category in known.items()}
+    stocks = {category: Stock(prints, record.suits) for category, record in known.items()}
     gaps = {instance: stocks[instance[0]].lacking(shot_on[instance], spec.per_instance) for instance in instances}
     shot = list(grids_shot(store, collection=collection))
     begun = {((row.category, row.instance or 0), row.background or 0) for row in shot}
@@ -75,7 +75,7 @@ def make_worklist(store: Store, spec: WorklistSpec, plan: Plan | None) -> tuple[
     worklist = Worklist(
         name=name,
         collection=collection,
-        plan=plan.model_dump(mode="json") if plan else None,
+        plan=as_stored(plan),
         grids=tuple((*instance, number) for instance, number in pairs),
         per_instance=spec.per_instance,
         plain=spec.plain,
@@ -147,6 +147,11 @@ def _done(store: Store, collection: str, plan: Plan | None) -> set[GridKey]:
     } - queued_again(store)
 
 
+def as_stored(plan: Plan | None) -> dict[str, Any] | None:
+    """A plan as a worklist holds it. `plan_of` reads it back."""
+    return plan.model_dump(mode="json") if plan else None
+
+
 def plan_of(worklist: Worklist) -> Plan | None:
     return None if worklist.plan is None else Plan.model_validate(worklist.plan)
 
@@ -169,7 +174,7 @@ def worklist_or_new(store: Store, name: str, plan: Plan | None, collection: str 
     """Writes nothing. The plan and the collection are those of a new one."""
     if name in worklist_names(store):
         return read_worklist(store, name)
-    return Worklist(name=name, collection=collection, plan=plan.model_dump(mode="json") if plan else None, grids=())
+    return Worklist(name=name, collection=collection, plan=as_stored(plan), grids=())
 
 
 def put_first(store: Store, worklist: Worklist, keys: Sequence[GridKey]) -> None:
@@ -188,7 +193,7 @@ def queue_instance(store: Store, worklist: Worklist, category: str, instance: in
     spec = replace(_spec_of(worklist), category=category, instance=str(instance))
     own, shortfalls = make_worklist(store, spec, plan_of(worklist))
     if not own.grids:
-        raise InputError.of(shortfalls)
+        raise InputError.of(shortfalls or [f"{category} {instance} needs no more grids."])
     put_first(store, worklist, own.keys)
     return len(own.grids)
 

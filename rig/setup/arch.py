@@ -24,11 +24,6 @@ def order_cameras(
 ) -> tuple[CameraSettings, ...]:
     while True:
         cameras, pictures = survey(bench, person, lamps, taken, stills=True)
-        if not pictures:
-            text = "No camera gave a picture. Plug one in, or fix what is reported above. Try again?"
-            if ask(person, Confirm(topic="retry", text=text, default="y")):
-                continue
-            raise TurnrigError("A rig needs a camera, so no rig file was written.")
         sheet = write_sheet(folder / "cameras.jpg", pictures)
         if order := _arrange(person, pictures, sheet):
             overhead = _overhead(person, len(order))
@@ -38,7 +33,20 @@ def order_cameras(
 def survey(
     bench: Bench, person: Interviewee, lamps: LampSettings, taken: Collection[str], *, stills: bool = False
 ) -> tuple[dict[str, CameraSettings], dict[str, Picture]]:
-    """The cameras that are not `taken`, and a picture from each that gives one. Both go by their letters."""
+    """The cameras that are not `taken`, and a picture from each that gives one. Both go by their letters.
+
+    Offers to look again until there is a picture.
+    """
+    while not (found := _try_each(bench, person, lamps, taken, stills))[1]:
+        text = "No camera gave a picture. Plug one in, or fix what is reported above. Try again?"
+        if not ask(person, Confirm(topic="retry", text=text, default="y")):
+            raise TurnrigError("No camera gave a picture, so no rig file was written.")
+    return found
+
+
+def _try_each(
+    bench: Bench, person: Interviewee, lamps: LampSettings, taken: Collection[str], stills: bool
+) -> tuple[dict[str, CameraSettings], dict[str, Picture]]:
     found = [("webcam", listed) for listed in bench.discovery.video_devices() if listed.name not in taken]
     found += [("gphoto2", listed) for listed in (bench.discovery.still_cameras() if stills else ())]
     person.tell(f"Found {len(found)} camera{'s' * (len(found) != 1)}. Taking a picture with each, one at a time.")
@@ -61,7 +69,7 @@ def _arrange(person: Interviewee, pictures: dict[str, Picture], sheet: Path) -> 
     labels = tuple(pictures)
     only = labels[0] if len(labels) == 1 else ""
     text, default = _ORDER, only
-    if len(seen := along_the_arch(pictures)) > 2:
+    if len(labels) > 2 and len(seen := along_the_arch(pictures)) > 2:
         ends = dict.fromkeys(sorted((seen[0], seen[-1])), "")
         facing = f"The row of cameras seems to end at {' and '.join(ends)}. Which is at the end that the object faces?"
         if ask(person, Choose(topic="first_camera", text=facing, options=ends, picture=sheet)) != seen[0]:

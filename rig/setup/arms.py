@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from ingest.errors import InputError, TurnrigError
+from ingest.errors import InputError
 from rig.arm.paths import Workspace
 from rig.config.settings import ArmSettings, LampSettings, RigSettings
 from rig.config.toml_file import validated
@@ -13,7 +13,7 @@ from rig.seams import Bench
 from rig.setup.arch import survey
 from rig.setup.pictures import write_sheet
 from rig.setup.ports import choose_port
-from rig.setup.questions import Choose, Confirm, Interviewee, Measures, ask
+from rig.setup.questions import Choose, Interviewee, Measures, ask
 
 _BASE = (
     "Where does its base stand? Measure to the point on its underside that is 39 mm behind the pan axis.\n"
@@ -30,14 +30,9 @@ def choose_arms(
 ) -> tuple[ArmSettings, ...]:
     arms: list[ArmSettings] = []
     while len(arms) < count and (port := _port(bench, person, len(arms), [*taken, *(arm.port for arm in arms)])):
-        options = {"camera": "", "lamp": ""}
+        text, options = "It answers. Does it carry a camera or a lamp?", {"camera": "", "lamp": ""}
         likely = "lamp" if any(arm.camera for arm in arms) else "camera"
-        carries = ask(
-            person,
-            Choose(
-                topic="carries", text="It answers. Does it carry a camera or a lamp?", options=options, default=likely
-            ),
-        )
+        carries = ask(person, Choose(topic="carries", text=text, options=options, default=likely))
         table: dict[str, object] = {"port": port, "carries": carries}
         if carries == "camera":
             used = [arm.camera.device for arm in arms if arm.camera]
@@ -61,10 +56,6 @@ def _port(bench: Bench, person: Interviewee, number: int, taken: Collection[str 
 def _camera(bench: Bench, person: Interviewee, lamps: LampSettings, taken: Collection[str], folder: Path) -> str:
     while True:
         cameras, pictures = survey(bench, person, lamps, taken)
-        if not pictures:
-            if ask(person, Confirm(topic="retry", text="No camera gave a picture. Try again?", default="y")):
-                continue
-            raise TurnrigError("This arm needs a camera, so no rig file was written.")
         options = dict.fromkeys(pictures, "") | {"again": "Take new pictures. Cover the arm's lens to see which it is"}
         sheet = write_sheet(folder / "arm-camera.jpg", pictures)
         chosen = ask(

@@ -90,7 +90,7 @@ def _until_it_works(person: Interviewee, step: Callable[[], _T]) -> _T:
 
 
 def _check_target(person: Interviewee, path: Path) -> None:
-    """Before the first answer is spent."""
+    """Refuses a path that cannot be written, before any question is asked."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file. Name the rig file to write, such as {path / 'rig.toml'}.")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):

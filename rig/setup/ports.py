@@ -1,4 +1,4 @@
-"""Which serial port is the table's and which the lamps'. Listing ports opens none; only a chosen one hears from us."""
+"""Which serial port is the table's and which the lamps'. Only a port that was chosen is opened."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""What setup asks. A terminal and a web page show the same questions, and answer them with text."""
+"""The questions that setup asks, and how their typed answers are read."""
 
 import re
 from abc import ABC, abstractmethod
@@ -130,7 +130,7 @@ def _spelled_out(span: re.Match[str]) -> str:
 
 
 class Interviewee(Protocol):
-    """Whoever answers setup's questions, at a terminal or in a browser."""
+    """Whoever answers setup's questions."""
 
     def tell(self, text: str) -> None: ...
 
@@ -138,7 +138,7 @@ class Interviewee(Protocol):
 
 
 def ask(person: Interviewee, question: Question[_T]) -> _T:
-    """Asks until the answer is one."""
+    """Repeats the question until its answer can be read."""
     while True:
         answer = person.answer(question).strip()  # its own InputError says that there is nobody to ask
         try:

@@ -114,11 +114,11 @@ class Controls:
             formats = [name for name in formats if name == "MJPG"]
         usable = [mode for mode in modes if mode.pixel_format in formats]
         if not usable:
-            need = 'The plan\'s `format = "native"` needs MJPG' if plan.format == "native" else "It is to send one of"
-            raise InputError(
-                f"{self._name} has {', '.join(sorted({mode.pixel_format for mode in modes}))} at {width}x{height}. "
-                f"{need}, and `video.pixel_format` allows {shared.pixel_format or 'YUYV, MJPG'}."
-            )
+            has = ", ".join(sorted({mode.pixel_format for mode in modes}))
+            needs = [f"`video.pixel_format` asks for {shared.pixel_format}"] if shared.pixel_format else []
+            needs += ['the plan\'s `format = "native"` needs MJPG'] if plan.format == "native" else []
+            but = " and ".join(needs) or "only YUYV, MJPG and BGR3 can be read"
+            raise InputError(f"{self._name} has {has} at {width}x{height}, but {but}.")
         wanted = min(usable, key=lambda mode: (formats.index(mode.pixel_format), abs(mode.fps - shared.fps)))
         if wanted.pixel_format == "MJPG":
             need_extra("mjpeg", "A camera that sends MJPG")

@@ -1,5 +1,7 @@
 """Plan and rig files as people type them."""
 
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -61,6 +63,22 @@ def test_every_fault_of_a_rig_file_is_reported_at_once(tmp_path):
         open_rig(written(tmp_path, text))
     wanted = ["`clock`?", "`device` is 1 to 16", "`port`?", "different relays", "`focus`?"]
     assert ([word for word in wanted if word not in str(raised.value)], len(raised.value.problems)) == ([], 5)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[checks.limits]\n"focus " = 1', "checks.limits.focus"),
+        pytest.param(
+            '[sim]\nstate = "~no-such-user/state.json"',
+            "`sim.state` starts with the home of a user who is not known",
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="Windows guesses any user's home"),
+        ),
+    ],
+)
+def test_odd_key_or_path_in_a_rig_file_gets_a_message(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        open_rig(written(tmp_path, text))
 
 
 _VALUES = st.recursive(

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import cv2
 import numpy as np
@@ -24,6 +22,7 @@ from ingest.registry.worklists import write_worklist
 from ingest.store import Store
 from rig.sessions.worklist import WorklistSpec, make_worklist
 from turnrig.api.rehearsal import Rehearsal
+from turnrig.cli import app
 from turnrig.sessions import open_session
 
 PLAN = turnrig.Plan(angles_deg=(0, 50, 95, 140, 200, 290), cameras=(0, 1, 2), focus_steps=(0,), size=(320, 240))
@@ -123,6 +122,13 @@ def test_lost_frame_is_named_and_the_old_masks_stay(copied):
     assert turnrig.open_store(copied).query().with_masks().count() == 90
 
 
+def test_frame_that_cannot_be_read_fails_only_its_grid(copied):
+    (frame := next(copied.glob("images/**/*-c00-r00-l1-*"))).unlink()
+    frame.mkdir()
+    done = turnrig.make_masks(copied, redo=True)
+    assert done.failed == 1 and str(frame) in done.grids[0].problem
+
+
 def test_views_that_disagree_are_marked_as_poor(copied):
     """Each camera's pictures are put under other angles, as if the table had not turned as it was told."""
     for camera in PLAN.cameras:
@@ -138,9 +144,8 @@ def test_views_that_disagree_are_marked_as_poor(copied):
 def test_without_poses_the_command_names_the_board(sim_rig):
     bench = sim_rig()
     bench.capture(plan=turnrig.Plan(angles_deg=(0,), cameras=(5,), focus_steps=(0,), size=(320, 240)))
-    command = [sys.executable, "-m", "turnrig", "masks", "--store", bench.store]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 2 and "turnrig calibrate --board" in done.stderr
+    with pytest.raises(turnrig.InputError, match="turnrig calibrate --board"):
+        app(["masks", "--store", str(bench.store)], standalone_mode=False)
 
 
 class Agreeing:

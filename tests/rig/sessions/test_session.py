@@ -8,12 +8,12 @@ import pytest
 from ingest.errors import InputError
 from ingest.registry.backgrounds import add_backgrounds
 from ingest.registry.instances import InstanceEntry, add_instance
-from ingest.registry.worklists import write_worklist
+from ingest.registry.worklists import read_worklist, write_worklist
 from ingest.store import Store
 from ingest.writing.commit import GridFolders
 from rig.config.plan import Plan
 from rig.session_prompts import Finished, NotChanged, Stopped, Swap
-from rig.sessions.worklist import WorklistSpec, make_worklist
+from rig.sessions.worklist import WorklistSpec, make_worklist, queue_instance
 from turnrig.sessions import open_session
 from turnrig.terminal.capture import Terminal
 from turnrig.terminal.session import SessionTerminal, wording
@@ -117,6 +117,9 @@ def test_next_session_picks_up_where_one_stopped_and_offers_skipped_grids_last(l
     assert shot(walk(trial, Script())) == [(2, 8), (1, 7), (1, 8)]
     assert walk(trial, idle := Script()).complete
     assert not idle.posed
+    store = Store(trial.store)
+    with pytest.raises(InputError, match="car 1 needs no more grids"):
+        queue_instance(store, read_worklist(store, "default").model_copy(update={"per_instance": 2}), "car", 1)
 
 
 def test_redo_replaces_the_last_grid_and_keeps_the_old_one_aside(lab):

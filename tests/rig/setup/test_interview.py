@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from hardware_sim.stamp import read_stamp
-from ingest.errors import InputError
+from ingest.errors import InputError, TurnrigError
 from rig.config.plan import Plan
 from rig.seams import Place
 from rig.setup.interview import set_up
@@ -13,7 +13,7 @@ from rig.setup.questions import Arrange
 from turnrig.api.rehearsal import Rehearsal
 from turnrig.api.rig_file import simulated_rig
 
-PLAN = Plan(angles_deg=(0, 45), cameras=(0, 2), focus_steps=(0,), size=(320, 240))
+PLAN = Plan(angles_deg=(0, 45), cameras=(0, 1), focus_steps=(0,), size=(320, 240))
 
 
 class Newcomer:
@@ -58,7 +58,8 @@ def path(tmp_path):
 
 
 def bench_of(seed=0, faults=(), cameras_per_bus=1, **parts):
-    sim = {"seed": seed, "parts": {"cameras": 3, **parts}, "stamp": True}
+    """Two cameras by default, since finding the order of three or more is most of setup's work."""
+    sim = {"seed": seed, "parts": {"cameras": 2, **parts}, "stamp": True}
     return simulated_rig({"sim": sim | {"faults": faults, "cameras_per_bus": cameras_per_bus}})[1]
 
 
@@ -92,7 +93,7 @@ def test_other_numbers_of_lamps_are_put_in_order_too(path, lamps):
 
 
 def test_still_cameras_take_their_places_among_the_webcams(path):
-    bench = bench_of(stills=2)
+    bench = bench_of(cameras=3, stills=2)
     written, _ = run(bench, path, clockwise=["y"])
     cameras = [(camera["device"], camera.get("driver")) for camera in written["cameras"]]
     assert cameras == list(zip(bench.wiring.cameras, ["gphoto2", "gphoto2", None], strict=True))
@@ -111,14 +112,14 @@ def test_seeds_differ_in_every_part_of_the_wiring():
     assert all(len({getattr(wiring, part) for wiring in wirings}) > 1 for part in ("cameras", "relays", "reverse"))
 
 
-@pytest.mark.parametrize(
-    "wrong", [{}, {"camera_order": ["a b c"]}, {"lamp_order": ["1 2 3 4"]}, {"clockwise": ["y"]}], ids=str
-)
+@pytest.mark.parametrize("wrong", [None, "camera_order", "lamp_order", "clockwise"])
 def test_only_right_answers_give_rightly_labelled_images(path, tmp_path, wrong):
     bench = bench_of(1)
-    written, _ = run(bench, path, **{"clockwise": ["n"], **wrong})
+    backwards = "b a" if bench.video_devices()[0].name == bench.wiring.cameras[0] else "a b"
+    mistakes = {"camera_order": [backwards], "lamp_order": ["1 2 3 4"], "clockwise": ["y"]}
+    written, _ = run(bench, path, **{"clockwise": ["n"]} | ({wrong: mistakes[wrong]} if wrong else {}))
     assert bench.wiring.reverse
-    rehearsal = Rehearsal(tmp_path / "store", written, seed=1, parts={"cameras": 3})
+    rehearsal = Rehearsal(tmp_path / "store", written, seed=1, parts={"cameras": 2})
     assert rehearsal.capture(plan=PLAN).complete
     assert bool(rehearsal.mislabelled()) == bool(wrong)
 
@@ -172,10 +173,17 @@ def test_a_port_with_another_device_is_told_and_asked_for_again(path):
 
 
 def test_a_stalled_camera_is_named_and_the_others_are_still_offered(path):
-    bench = bench_of(faults=[{"kind": "camera_stall", "device": 1}])
+    bench = bench_of(cameras=3, faults=[{"kind": "camera_stall", "device": 1}])
     written, person = run(bench, path, clockwise=["y"])
     assert [camera["device"] for camera in written["cameras"]] == [bench.wiring.cameras[n] for n in (0, 2)]
     assert any("gave no picture" in text and bench.wiring.cameras[1] in text for text in person.told)
+
+
+def test_with_no_camera_another_look_is_offered_and_no_file_is_written(path):
+    bench = bench_of(cameras=1, faults=[{"kind": "camera_unplug", "device": 0}])
+    with pytest.raises(TurnrigError, match="No camera gave a picture"):
+        set_up(bench.seams, person := Newcomer(bench, retry=["y", "n"]), path)
+    assert ([question.topic for question in person.asked[-2:]], path.exists()) == (["retry", "retry"], False)
 
 
 def test_a_board_that_restarts_in_the_last_step_costs_no_answer(path):
@@ -185,7 +193,8 @@ def test_a_board_that_restarts_in_the_last_step_costs_no_answer(path):
     assert (written["turntable"]["reverse"], bench.wiring.reverse) == (True, True)
 
 
-def test_wrong_steps_a_turn_are_noticed(path):
+def test_wrong_steps_a_turn_are_noticed(path, mocker):
+    mocker.patch("rig.setup.arch.along_the_arch", return_value=[])  # the order is read off the sheet
     _, person = run(bench_of(cameras=6), path, steps_per_turn=["6400"], overhead=["5"])
     advised = next(text for text in person.told if "steps_per_turn" in text)
     assert int(advised.rstrip(".").split()[-1]) == pytest.approx(3200, rel=0.03)
@@ -199,7 +208,7 @@ def test_a_rig_file_is_replaced_only_when_asked_and_is_kept(path):
         run(bench_of(), path, overwrite=["y"], clockwise=[KeyboardInterrupt()])
     assert path.read_text() == "# mine"
     written, _ = run(bench_of(), path, overwrite=["y"], clockwise=["y"])
-    assert (len(written["cameras"]), path.with_name("rig.toml.old1").read_text()) == (3, "# mine")
+    assert (len(written["cameras"]), path.with_name("rig.toml.old1").read_text()) == (2, "# mine")
 
 
 @pytest.mark.parametrize("name", [".", "no-folder/rig.toml"])
@@ -248,12 +257,12 @@ def test_arms_are_set_up_without_moving_and_their_camera_stays_off_the_arch(path
     answers = {
         "arm_port": [stranger, first, second],
         "clockwise": ["y"],
-        "arm_camera": ["D"],
+        "arm_camera": ["C"],
         "arm_base": ["0 -280", "(0, -280, 0)", "0 -100 0", "0 600 0"],
         "arm_heading": ["0", "180", "180"],
     }
     person = Newcomer(bench, **answers)
-    set_up(bench.seams, person, path, "[sim]\nparts = {cameras = 3, arms = 2}", arms=2)
+    set_up(bench.seams, person, path, "[sim]\nparts = {cameras = 2, arms = 2}", arms=2)
     rig, _ = simulated_rig(tomllib.loads(path.read_text()))
     assert [(arm.port, arm.carries, arm.base_mm, arm.heading_deg) for arm in rig.settings.arms] == [
         (arm["port"], arm["carries"], arm["base_mm"], arm["heading_deg"]) for arm in bench.wiring.arms

@@ -8,7 +8,7 @@ import pytest
 
 from hardware_sim.cameras import uvc as camera
 from rig.seams import ControlRange
-from turnrig import CaptureStopped, Plan
+from turnrig import CaptureStopped, InputError, Plan
 
 ONE = Plan(angles_deg=(0,), cameras=(5,), size=(320, 240))
 GAIN, WHITE_BALANCE, EXPOSURE_MODE = 0x00980913, 0x0098091A, 0x009A0901
@@ -35,3 +35,13 @@ def test_camera_with_no_manual_exposure_is_named_and_its_cable_is_not_blamed(sim
     with pytest.raises(CaptureStopped, match="refuses exposure mode = 1") as stopped:
         sim_rig().capture(plan=ONE)
     assert ("cable" in str(stopped.value), stopped.value.result.stored) == (False, 0)
+
+
+@pytest.mark.parametrize(
+    ("video", "kept_as", "but"),
+    [({"pixel_format": "MJPG"}, "png", "`video.pixel_format` asks for MJPG"), ({}, "native", "the plan's .* MJPG")],
+)
+def test_lacking_pixel_format_is_named_with_the_setting_that_needs_it(sim_rig, video, kept_as, but):
+    bench = sim_rig(devices={"video": video}, pixel_format="YUYV")
+    with pytest.raises(InputError, match=rf"has YUYV at 320x240, but {but}\.$"):
+        bench.capture(plan=ONE.model_copy(update={"format": kept_as}))

@@ -14,6 +14,7 @@ from rig.config.plan import Plan
 from rig.config.settings import CameraSettings, RigSettings, VideoSettings
 from rig.control.connections import Rig
 from rig.control.shooter import Shooter
+from rig.devices import DeviceError
 from rig.drivers import host
 from rig.drivers.cameras import opencv_modes, opencv_stream, opencv_video
 from rig.drivers.host import HostClock, HostDiscovery
@@ -74,6 +75,12 @@ def test_what_cannot_be_opened_gets_its_own_errno(device):
     assert errno_of(HostDiscovery(VideoSettings(backend="v4l2")).open_video, "2") == errno.ENOSYS
     device.close()
     HostDiscovery().open_video("0").close()
+
+
+def test_camera_that_does_not_open_on_macos_may_lack_the_permission(webcam, monkeypatch):
+    run_on("darwin", monkeypatch)
+    with rig_of(2) as rig, pytest.raises(DeviceError, match=r"macOS asks for that permission.*include: 0, 2"):
+        rig.camera(1)
 
 
 def test_substituted_size_is_not_claimed(device):

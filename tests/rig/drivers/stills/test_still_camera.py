@@ -172,7 +172,7 @@ def test_a_still_camera_beside_a_webcam_completes_a_checked_grid_through_a_fault
 def test_calibrated_still_cameras_fire_together_and_their_own_jpegs_are_the_images(sim_rig):
     rehearsal = sim_rig(devices={"cameras": [{"driver": "gphoto2"}] * 2}, flaws="typical", stamp=False)
     lights = ((1, 2, 3, 4), {"lamps": (1,), "stops": -1})
-    plan = Plan(**PLAN.model_dump() | {"size": (640, 480), "format": "native", "lights": lights})
+    plan = Plan(**PLAN.model_dump() | {"format": "native", "lights": lights})
     assert "cannot film" in rehearsal.calibrate(plan).notes[0]
     truth = watched(rehearsal)
     result = rehearsal.capture(plan=plan)
