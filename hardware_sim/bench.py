@@ -19,7 +19,6 @@ from hardware_sim.firmware.grbl import GrblFirmware
 from hardware_sim.firmware.relays import LcusBoard, NumatoBoard
 from hardware_sim.firmware.serial_line import SerialLine
 from hardware_sim.firmware.servos import ServoChain
-from hardware_sim.flaws.camera import FOCUS_STEP
 from hardware_sim.render import silhouette
 from hardware_sim.settings import ARMS, CAMERAS, SimSettings, first_arm_camera
 from hardware_sim.wiring import LAMPS_PORT, TURNTABLE_PORT, as_described, by_chance, camera_name, is_still, papers_arm
@@ -134,14 +133,14 @@ class SimBench:
         return Bench(self.clock, self, self.world, "simulated")
 
     def factory_settings(self) -> Sequence[dict[str, object]]:
-        """For each camera of the rig file, what a careful person would have put there."""
+        """For each camera of the rig file, the focus, crop centre and exposures that suit it."""
         return [self._well_set(self._names[name].number) if name in self._names else {} for name in self._listed]
 
     def _well_set(self, camera: int) -> dict[str, object]:
         optics, flaws = self.world.optics[camera], self.flaws.cameras[camera]
         x, y = optics.pose.aim_px
         settings: dict[str, object] = {
-            "focus": round(optics.sharpest / FOCUS_STEP) * FOCUS_STEP,
+            "focus": optics.base_focus,
             "crop_centre": (0.5 + x / 960, 0.5 + y / 720),
         }
         lamps = [self.flaws.brightness * lamp.lamp_strength for lamp in self.flaws.lamps]
@@ -155,7 +154,7 @@ class SimBench:
         return {"exposure_s": 0, "start_s": 0.3}
 
     def arm_focus(self, arm: int) -> int:
-        return round(self.world.optics[self.world.first_arm_camera + arm].sharpest / FOCUS_STEP) * FOCUS_STEP
+        return self.world.optics[self.world.first_arm_camera + arm].base_focus
 
     def silhouette(
         self, camera: int, angle_deg: float, size: tuple[int, int] = (960, 720), focus_steps: int = 0

@@ -94,7 +94,7 @@ class Faults:
 
     def _end(self, fault: ScriptedFault) -> None:
         self._open.remove(fault)
-        if any((other.kind, other.device or 0) == (fault.kind, fault.device or 0) for other in self._open):
+        if any((other.kind, _device(other)) == (fault.kind, _device(fault)) for other in self._open):
             return
         match fault.kind:
             case "camera_unplug":
@@ -110,4 +110,8 @@ class Faults:
         return self._cameras[int(fault.device or 0)]
 
     def _line(self, fault: ScriptedFault) -> SerialLine:
-        return self._lines[str(fault.device or "turntable")]
+        return self._lines[str(_device(fault))]
+
+
+def _device(fault: ScriptedFault) -> int | str:
+    return fault.device or ("turntable" if fault.kind.startswith("serial") else 0)

@@ -25,6 +25,11 @@ class Optics:
     sharpest: float  # the lens position that focuses on the plate's centre
     tint: tuple[float, float, float]
 
+    @property
+    def base_focus(self) -> int:
+        """The position nearest to `sharpest` that the focus control has."""
+        return round(self.sharpest / FOCUS_STEP) * FOCUS_STEP
+
 
 @dataclass(frozen=True)
 class CameraFlaws:
@@ -56,11 +61,6 @@ class CameraFlaws:
     auto_focus: bool = False
     auto_exposure: bool = False
     auto_white_balance: bool = False
-
-    @property
-    def sharpest(self) -> float:
-        """The value of the focus control, not rounded to its step, at which the plate's centre is sharpest."""
-        return self.optics.sharpest
 
     @cached_property
     def response(self) -> ToneCurve:

@@ -74,7 +74,7 @@ def aerial_print(background: int, side: int) -> Array:
     sheet = _Sheet(seed_of("print", background), side)
     land = _LANDS[sheet.dice.integers(len(_LANDS))]
     sheet.picture = sheet.tone(sheet.clouds((6, 14, 36, 90, 220), 0.75), land)
-    clear = (_field, _rail, _water, _road)[background % 4](sheet)
+    clear = (_field, _rail, _water, _road)[background % len(SETTINGS)](sheet)
     _woods_and_houses(sheet, clear)
     grain = cv2.cvtColor(sheet.clouds((24, 80, 230, 640), 1.2), cv2.COLOR_GRAY2RGB)
     return cv2.addWeighted(sheet.picture, 1, grain, 0.24, -0.24 * 128)

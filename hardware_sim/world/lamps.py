@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from enum import IntEnum
+from typing import NamedTuple
 
 from hardware_sim.world.history import MEMORY_S, History
 
@@ -26,8 +27,16 @@ class _Switch(NamedTuple):
         return self.to_level + (self.from_warmth - self.to_level) * math.exp(min(self.at_s - t, 0) / _WARMING_S)
 
 
+class _Stage(IntEnum):
+    """Where a failure lies on the way from relay to light, which is the order in which failures act."""
+
+    STUCK_RELAY = 0
+    SWAPPED_CABLES = 1
+    WEAK_BULB = 2
+
+
 class _Failure(NamedTuple):
-    stage: Literal[0, 1, 2]  # on the way from relay to light: a stuck relay, swapped cables, a failing bulb
+    stage: _Stage
     lamp: int
     from_s: float
     to_s: float
@@ -60,14 +69,14 @@ class LampBank:
 
     def fail(self, lamp: int, t0: float, t1: float, stuck_on: bool) -> None:
         """A dead lamp or a relay stuck on. Like the next two, for the whole of every exposure that overlaps t0..t1."""
-        self._add(_Failure(0 if stuck_on else 2, lamp, t0, t1, 0.0))
+        self._add(_Failure(_Stage.STUCK_RELAY if stuck_on else _Stage.WEAK_BULB, lamp, t0, t1, 0.0))
 
     def dim(self, lamp: int, t0: float, t1: float, share: float) -> None:
-        self._add(_Failure(2, lamp, t0, t1, share))
+        self._add(_Failure(_Stage.WEAK_BULB, lamp, t0, t1, share))
 
     def swap(self, lamp: int, other: int, t0: float, t1: float) -> None:
         """Each is switched by the other's relay."""
-        self._add(_Failure(1, lamp, t0, t1, other))
+        self._add(_Failure(_Stage.SWAPPED_CABLES, lamp, t0, t1, other))
 
     def _add(self, failure: _Failure) -> None:
         if failure.lamp not in self.numbers:
@@ -92,8 +101,8 @@ class LampBank:
                 levels.append(round(mean / _SAMPLES * _LEVELS) / _LEVELS)
         for stage, lamp, from_s, to_s, value in self._failures:
             if from_s <= t1 and t0 < to_s:
-                if stage == 1:
+                if stage == _Stage.SWAPPED_CABLES:
                     levels[lamp - 1], levels[int(value) - 1] = levels[int(value) - 1], levels[lamp - 1]
                 else:
-                    levels[lamp - 1] = levels[lamp - 1] * value if stage else 1.0
+                    levels[lamp - 1] = levels[lamp - 1] * value if stage == _Stage.WEAK_BULB else 1.0
         return tuple(levels), steady

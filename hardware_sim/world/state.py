@@ -18,6 +18,7 @@ from hardware_sim.render import PlateLoad, SceneSight, Sight, arch_pose
 from hardware_sim.render.ground import Colour
 from hardware_sim.render.imaging import Flicker, Ghost
 from hardware_sim.render.sheets import SHEETS
+from hardware_sim.render.sight import REFERENCE_WIDTH
 from hardware_sim.settings import ARMS, CAMERAS, OVERHEAD, SimSettings, first_arm_camera
 from hardware_sim.world.history import History
 from hardware_sim.world.lamps import LAMPS, LampBank
@@ -73,7 +74,7 @@ class World:
     ) -> None:
         self.clock = clock
         self.hands: list[tuple[float, float]] = []  # from when to when
-        self.frame_width = 960
+        self.frame_width = REFERENCE_WIDTH  # of the frames being taken, in whose pixels a fault is given
         self.first_arm_camera = first_arm_camera(cameras)
         self.flaws = flaws = draw_flaws(settings, _elevations_deg(self.first_arm_camera, overhead), lamps)
         self._seed = settings.seed
@@ -146,7 +147,7 @@ class World:
 
     def bump_camera(self, camera: int, pixels: float, direction: float) -> None:
         now, bumps = self.clock.now(), self._bumps[camera]
-        bumps.add(now, _shifted(bumps.at(now), pixels * 960 / self.frame_width, direction))
+        bumps.add(now, _shifted(bumps.at(now), pixels * REFERENCE_WIDTH / self.frame_width, direction))
         self._save()
 
     def light(self, camera: int, from_s: float, to_s: float, exposure_s: float | None, gain: int) -> FrameLight:
@@ -217,7 +218,7 @@ class World:
 
     def sight_at(self, camera: int, size: tuple[int, int], angle_deg: float, focus_steps: int = 0) -> Sight:
         """What a camera on the arch would see now, were the table at rest at this angle from the object's placing."""
-        now, lens = self.clock.now(), (round(self.optics[camera].sharpest / FOCUS_STEP) + focus_steps) * FOCUS_STEP
+        now, lens = self.clock.now(), self.optics[camera].base_focus + focus_steps * FOCUS_STEP
         sight = self.snapshot(camera, size, now, now, None, lens, True).sight
         if not isinstance(sight, Sight):
             raise ValueError(f"Camera {camera} is not on the arch.")
