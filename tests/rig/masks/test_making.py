@@ -32,8 +32,9 @@ ALL_LAMPS = PLAN.model_copy(update={"lights": ((1, 2, 3, 4),)})
 @pytest.fixture(scope="module")
 def shot(tmp_path_factory):
     """A van on an aerial print, with its masks. No weight was fitted to this bench or this van."""
-    bench = Rehearsal(tmp_path_factory.mktemp("masks") / "store", {"cameras": [{}] * 3}, seed=47, stamp=False)
-    bench.calibrate(PLAN.model_copy(update={"size": (640, 480)}), board=True)
+    store, sizes = tmp_path_factory.mktemp("masks") / "store", [PLAN.size, (480, 360)]
+    bench = Rehearsal(store, {"cameras": [{}] * 3}, seed=47, stamp=False, sizes=sizes)
+    bench.calibrate(PLAN.model_copy(update={"size": sizes[1]}), board=True)
     bench.capture(category="van", plan=PLAN)
     assert turnrig.make_masks(bench.store, camera=0, light=0).made == 1
     yield bench

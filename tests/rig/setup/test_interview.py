@@ -73,15 +73,15 @@ def sent_to(bench, mocker):
     return {role: mocker.spy(line.firmware, "receive") for role, line in bench.lines.items()}
 
 
-@pytest.mark.parametrize(("seed", "board"), [(0, "lcus"), (2, "numato")])
-def test_pictures_alone_give_the_hidden_wiring_on_a_bus_for_one_camera(path, seed, board):
-    bench = bench_of(seed, cameras=11, board=board)
+@pytest.mark.parametrize(("seed", "board", "cameras", "overhead"), [(0, "lcus", 11, [5]), (2, "numato", 4, [])])
+def test_pictures_alone_give_the_hidden_wiring_on_a_bus_for_one_camera(path, seed, board, cameras, overhead):
+    bench = bench_of(seed, cameras=cameras, board=board)
     written, person = run(bench, path)
     assert next(question.default for question in person.asked if question.topic == "camera_order")
     assert tuple(camera["device"] for camera in written["cameras"]) == bench.wiring.cameras
     assert (written["lamps"]["driver"], tuple(written["lamps"]["relays"])) == (board, bench.wiring.relays)
     assert written["turntable"]["reverse"] == bench.wiring.reverse
-    assert [number for number, camera in enumerate(written["cameras"]) if camera.get("overhead")] == [5]
+    assert [number for number, camera in enumerate(written["cameras"]) if camera.get("overhead")] == overhead
     assert not bench.world.lamps.relays
 
 

@@ -22,7 +22,7 @@ from rig.seams import Bench
 
 ALL = frozenset({1, 2, 3, 4})
 PLAN = Plan(angles_deg=(0, 45, 90), cameras=(0, 1), lights=((1, 2, 3, 4), (1,)), focus_steps=(0,), size=(320, 240))
-STILL = {"driver": "gphoto2", "options": {"imagesize": "640x480"}}
+STILL = {"driver": "gphoto2", "options": {"imagesize": "320x240"}}
 
 
 def camera_on(below, plan=PLAN, **keys):
@@ -161,7 +161,8 @@ FAULTS = [
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault["kind"])
 def test_a_still_camera_beside_a_webcam_completes_a_checked_grid_through_a_fault(sim_rig, fault):
-    rehearsal = sim_rig(devices={"cameras": [STILL, {}], "turntable": {"index": True}}, faults=[fault])
+    still = STILL | {"options": {"imagesize": "640x480"}} if fault is FAULTS[0] else STILL  # one is scaled down
+    rehearsal = sim_rig(devices={"cameras": [still, {}], "turntable": {"index": True}}, faults=[fault])
     truth, result = watched(rehearsal), rehearsal.capture(plan=PLAN)
     assert (result.complete, result.stored, bool(result.reshot or rehearsal.retries)) == (True, 12, True)
     assert_true_labels(rehearsal, truth, rehearsal.dataset.query(camera=0))
