@@ -83,23 +83,26 @@ def check_not_dimmer(earlier: Thumbs, now: _Frames, baseline: Baseline) -> Check
 
     A picture counts only if its shadows fall as they did. Otherwise a relay was stuck then, or the table is another.
     """
-    losses: dict[Lamps, list[float]] = {}
+    seen: dict[Lamps, list[tuple[float, float]]] = {}  # each camera's loss, with its noise
     for camera in earlier.keys() & now.keys():
-        known = baseline[camera]
+        scatter = baseline[camera].scatter
         for lamps, frame in {frame.lamps: frame for frame in reversed(now[camera]) if not frame.stops}.items():
             thumb = earlier[camera].get(lamps)
             if thumb is None or thumb.shape != frame.thumb.shape or not frame.exposure_s:
                 continue
             then = LightMap.as_then(thumb, frame)
             gain = log_gain(then, LightMap.of_frame(frame))
-            if gain is not None and difference(thumb, frame.thumb, known.scatter, refocused=True).area < _SAME_VIEW:
-                share = _lamp_share(lamps, gain_noise(then, known.scatter), known.limits["light"])
-                losses.setdefault(lamps, []).append(share_off(min(gain, 0)) / share)
-    fault = "{camera} saw the light of %s fade at an earlier try, and it is still dim. Check the bulb."
-    results = [
-        against_limit("light", median(losses[lamps]), baseline[min(now)].limits["light"], fault % name_of(lamps))
-        for lamps in sorted(losses, key=len)
-    ]
+            if gain is not None and difference(thumb, frame.thumb, scatter, refocused=True).area < _SAME_VIEW:
+                seen.setdefault(lamps, []).append((share_off(min(gain, 0)), gain_noise(then, scatter)))
+    losses = {lamps: np.median(seen[lamps], axis=0).tolist() for lamps in sorted(seen, key=len)}
+    # All lamps droop as they warm up, and together that would pass for a large part of one.
+    droop = median([loss for lamps, (loss, _) in losses.items() if len(lamps) == 1] or [1.0])
+    results = []
+    for lamps, (loss, noise) in losses.items():
+        limit = baseline[min(now)].limits["light"]
+        figure = max(loss - droop * (len(lamps) > 1), 0) / _lamp_share(lamps, noise, limit)
+        fault = f"{{camera}} saw the light of {name_of(lamps)} fade at an earlier try, and it is still dim."
+        results.append(against_limit("light", figure, limit, f"{fault} Check the bulbs."))
     return worst(*results) if results else None
 
 

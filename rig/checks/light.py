@@ -21,7 +21,7 @@ _MUCH_NEARER = 0.65
 _NOISE_LEVELS = 1.5
 # Lamps on one supply do not quite add up, so this test is that much looser than `light`'s limit. Without a measured
 # response curve and real exposures it catches only gross faults.
-_SUM_SLACK, _UNMEASURED_SUM_SLACK = 2.0, 3.7
+_SUM_SLACK, _UNMEASURED_SUM_SLACK = 1.5, 3.7
 
 _Key = TypeVar("_Key", bound=Hashable)
 

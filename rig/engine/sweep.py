@@ -28,6 +28,7 @@ from rig.pixels import DamagedFrame, decode
 CellOf = Callable[[int, Shot], Cell | None]
 Examine = Callable[[NDArray[np.uint8]], None]
 _RETAKES = 2
+_DARK_WITNESSES = 3  # so that one is left if cameras fail during the sweep
 _LARGE_PIXELS, _LARGE_AT_ONCE = 10_000_000, 2  # so that a computer with many cores needs no more memory
 
 
@@ -119,7 +120,8 @@ class Sweeper:
             for group in shooter.groups(cameras):
                 shots = list(recipe.shots(shooter, group))
                 sweep.fixed_focus |= {number for number in group if not shooter.rig.cameras[number].can_focus(0)}
-                if recipe.dark and not sweep.groups:  # while the table turns, where it costs no time
+                # While the table turns, where it costs no time, and again if those cameras have failed.
+                if recipe.dark and not sweep.dark.keys() - shooter.failed.keys() - sweep.incomplete:
                     shots.insert(0, Shot(frozenset(), shots[0].focus_steps))
                 sweep.groups.append(group)
                 for _, block in groupby(shots, lambda shot: (shot.lit, shot.focus_steps)):
@@ -130,7 +132,13 @@ class Sweeper:
             sweep.failure = failure
         sweep.failed = dict(shooter.failed)
         sweep.collect()
+        witnesses = self._from_above(sweep.dark.keys() & sweep.whole.keys())
+        sweep.dark = {number: sweep.dark[number] for number in witnesses[:1]}
         return sweep
+
+    def _from_above(self, cameras: Iterable[int]) -> list[int]:
+        """The room's light is the same for all, and shows best to the first of these."""
+        return sorted(cameras, key=lambda number: (-self.baseline[number].steepness, number))
 
     def _shoot_whole(self, sweep: Sweep, group: Sequence[int], shots: Iterable[Shot], cell_of: CellOf) -> None:
         """A frame that comes damaged is taken again before the lens moves on, where that costs least."""
@@ -160,8 +168,7 @@ class Sweeper:
         for shot in shots:
             # A busy pool would delay the commands that begin the next shot, so it gets its work after them.
             frames = self.shooter.take(shot, group, hand_over)
-            # The room's light is the same for all, and shows best from above.
-            for number in frames if shot.lit else sorted(frames, key=lambda n: -self.baseline[n].steepness)[:1]:
+            for number in frames if shot.lit else self._from_above(frames)[:_DARK_WITNESSES]:
                 slot, seer = _Slot(number, shot, cell_of(number, shot)), None if shot.lead_in else examine
                 response = self.baseline[number].response
                 taken.append((slot, partial(self._develop, frames[number], slot, response, time.time_ns(), seer)))

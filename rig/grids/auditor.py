@@ -108,19 +108,21 @@ class Auditor:
 
     def _compare_at_home(self, cameras: Collection[int]) -> Comparison:
         placement, owed = self._placement, self.owed
-        if not self._rig.manual_table and any(image.doubts.get("angle") == "owed" for image in owed):
+        blind = {i.cell for i in owed if i.doubts.get("angle") == "owed" and self._place(i)[1] != HOME_DEG}
+        if blind and not self._rig.manual_table:
             placement.shooter.turn_forward(HOME_DEG)
         each_lamp = any(image.doubts.get("light") == "owed" for image in owed)
         comparison = placement.compare(HOME_DEG, cameras, each_lamp=each_lamp)
-        if not comparison.changed or self._rig.manual_table:
+        if self._rig.manual_table or not comparison.results:
+            return comparison
+        if not (comparison.changed or (blind and self._homing.fits_better_nearby(comparison))):
             return comparison
         slip = self._homing.correct_slip(comparison) or 0.0
-        limit = placement.baseline[min(comparison.changed)].limits["angle"]
+        limit = placement.baseline[min(comparison.results)].limits["angle"]
         if abs(slip) > _SLIP_SHARE * limit and "angle" not in self._waived:
             unnoticed = any(angle_deg != HOME_DEG for _, angle_deg in self._unbroken)
             self.note_break()
             # Pictures that could not tell their angle would look the same again at a revisit, right or wrong.
-            blind = {i.cell for i in owed if i.doubts.get("angle") == "owed" and self._place(i)[1] != HOME_DEG}
             self._filing.withdraw(blind, "The table has slipped, and these pictures do not show their angle.")
             if unnoticed:
                 message = f"The `angle` check failed: the table slips. It came home {slip:.1f} degrees off."

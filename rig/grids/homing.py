@@ -17,7 +17,9 @@ from rig.seams import TurnByHand
 _FINE_DEG = 0.25
 _MEASUREMENTS = 3
 _SCAN_STEP_DEG, _SCAN_DEG = 6, 48
-_BETTER = 0.93  # a place fits better only if its difference is this much smaller, which noise alone does not do
+_PROBE_DEG = 4
+# A place fits better only if its difference is this much smaller. Noise alone can do the first now and then.
+_BETTER, _MUCH_BETTER = 0.88, 0.7
 
 
 def choose_watcher(baseline: Baseline, cameras: Collection[int]) -> int | None:
@@ -74,9 +76,16 @@ class Homing:
         self._shooter.declare(turn.angle_deg)
         return self._settle_at(self._search(camera, scan=False)) or turn.firm
 
+    def fits_better_nearby(self, comparison: Comparison) -> bool:
+        """After a comparison at home that passed. A small, dark object can turn by degrees and change too little to
+        fail one, and yet its pictures fit best at the true home."""
+        camera = self._camera(comparison.same)
+        *nearby, here = (self._fit(camera, offset)[1] for offset in (_PROBE_DEG, -_PROBE_DEG, 0))
+        return min(nearby) < _MUCH_BETTER * here
+
     def correct_slip(self, comparison: Comparison) -> float | None:
-        """After a comparison at home that failed: if home lies elsewhere, how far the table was from its count."""
-        camera = self._camera(comparison.changed)
+        """After a comparison at home that left a doubt: if home lies elsewhere, how far the table was from its count."""
+        camera = self._camera(comparison.changed or comparison.same)
         scan = not (comparison.same or self._scanned_in_vain)
         offset = self._search(camera, scan=scan)
         if offset is not None and abs(offset) <= _FINE_DEG:
@@ -84,10 +93,10 @@ class Homing:
         self._scanned_in_vain = offset is None and (scan or self._scanned_in_vain)
         return -offset if offset is not None and self._settle_at(offset) else None
 
-    def _camera(self, changed: Collection[int]) -> int:
-        """The one to search with: the highest of those that see a difference."""
+    def _camera(self, among: Collection[int]) -> int:
+        """The one to search with: the highest of these, or of all."""
         home, baseline = self._audit.references.home, self._audit.baseline
-        cameras = sorted(changed or home.thumbs)
+        cameras = sorted(among or home.thumbs)
         middle = len(self._rig.settings.cameras) / 2
         return max(cameras, key=lambda n: (n == home.watcher, baseline[n].steepness, -abs(n - middle)))
 

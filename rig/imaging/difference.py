@@ -23,6 +23,7 @@ _MOST_ZOOM, _MOST_SHIFT = 0.2, 0.1
 _NOISE_SIGMAS = 4.5
 _EDGE_SLACK, _REFOCUS_SLACK = 0.12, 0.45  # shares of the local contrast
 _LEVEL_SLACK = 0.025
+_OBJECT_REACH = 0.25  # of the width
 
 
 class Difference(NamedTuple):
@@ -32,7 +33,7 @@ class Difference(NamedTuple):
     zoom: float  # 0 is none
     zoom_error: float  # one standard error
     area: float  # the share of the picture that changed beyond shift, zoom and light
-    rms: float  # of what is left after aligning, as a share of the brightness
+    rms: float  # of what is left at the edges about `centre` after aligning, as a share of the brightness
     bands: float  # the amplitude of flicker's horizontal bands, likewise
 
 
@@ -59,7 +60,8 @@ def difference(
     # A tone curve bends a change of light, so that it is not quite the same in the shadows as in the highlights.
     allowed += _LEVEL_SLACK + 0.8 * np.abs(relit)
     area = np.count_nonzero(np.abs(residual) > allowed) / residual.size
-    rms = cv2.norm(residual) / math.sqrt(residual.size)
+    weights = np.square(contrast * _about(first.shape, centre))[inside] + np.float32(1e-12)
+    rms = math.sqrt(float(np.vdot(weights, np.square(residual))) / float(weights.sum()))
     return Difference(math.hypot(x, y) / width, zoom, zoom_error, area, rms, bands)
 
 
@@ -111,8 +113,17 @@ def _from_middle(shape: tuple[int, ...]) -> tuple[Plane, Plane]:
 
 
 @cache
+def _about(shape: tuple[int, ...], centre: tuple[float, float]) -> Plane:
+    """1 at the centre, and fading beyond where an object stands."""
+    return np.asarray(np.exp(-np.square(_radius(shape, centre) / (_OBJECT_REACH * shape[1]))), np.float32)
+
+
+@cache
 def _slack(shape: tuple[int, ...], least: float, turn_deg: float, centre: tuple[float, float]) -> Plane:
     """The share of its local contrast that a pixel may change by. That contrast spans two pixels."""
+    return np.asarray(least + math.radians(turn_deg) * _radius(shape, centre) / 2, np.float32)
+
+
+def _radius(shape: tuple[int, ...], centre: tuple[float, float]) -> Plane:
     rows, columns = np.indices(shape, np.float32)
-    radius = np.hypot(rows - centre[1] * shape[0], columns - centre[0] * shape[1])
-    return np.asarray(least + math.radians(turn_deg) * radius / 2, np.float32)
+    return np.asarray(np.hypot(rows - centre[1] * shape[0], columns - centre[0] * shape[1]), np.float32)

@@ -74,8 +74,7 @@ def test_every_view_shows_the_same_print_at_the_same_points_of_the_plate(store, 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
 def test_mlcroissant_reads_a_nerf_export(store, tmp_path, offline):
-    from mlcroissant import Dataset
-
+    Dataset = pytest.importorskip("mlcroissant").Dataset
     export(store.query(), tmp_path, "nerf")
     records = list(Dataset(tmp_path / "croissant.json").records("images"))
     assert len(records) == 8

@@ -1,5 +1,6 @@
 import errno
 import shutil
+import sys
 from typing import get_args
 
 import pytest
@@ -15,6 +16,7 @@ from rig.seams import Listed, Place
 from turnrig.api.calibrating import calibrate
 from turnrig.api.rig_file import simulated_rig
 
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="its groups and /sys are Linux's")
 PLAN = Plan(size=(320, 240))
 FIVE = Plan(cameras=range(5), size=(320, 240))
 TURNING_S = 42  # while the table goes round
@@ -151,6 +153,7 @@ def test_a_plain_print_and_no_overhead_camera_leave_the_angle_unchecked():
     assert (report.faults, finding(report, "angle").status) == ([], "unchecked")
 
 
+@on_linux
 def test_missing_permissions_name_the_group_to_join(mocker):
     rig, bench = simulated_rig({"cameras": [{}], "arms": [{"carries": "lamp"}], "sim": {}})
     for opening in ("open_serial", "open_video"):
@@ -170,6 +173,7 @@ def test_a_name_that_two_cameras_answer_to_is_a_fault_and_one_by_plug_order_a_wa
     assert (finding(report, "name").subject, finding(report, "name").status) == ("camera 2", "warning")
 
 
+@on_linux
 @pytest.mark.parametrize(
     ("port", "installed", "named"), [(False, True, True), (True, True, False), (False, False, False)]
 )

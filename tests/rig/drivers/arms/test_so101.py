@@ -1,5 +1,6 @@
 import json
 import random
+import sys
 from contextlib import suppress
 
 import numpy as np
@@ -382,6 +383,7 @@ def test_lerobots_calibration_file_must_be_whole_and_this_arms(tmp_path, edit, s
             assert Mover(rig).measure(0) == pytest.approx(PARK, abs=0.1)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs pseudo-terminals")
 def test_a_physical_rig_file_moves_the_arm_through_pyserial(tmp_path, monkeypatch):
     monkeypatch.setattr("rig.drivers.arms.feetech._REPLY_S", 20)  # a busy machine must not fail this
     monkeypatch.setattr("rig.drivers.arms.so101._PATIENCE_S", 60)
