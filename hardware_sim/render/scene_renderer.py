@@ -45,7 +45,8 @@ class SceneRenderer:
     def draw(self, sight: SceneSight) -> Array:
         """Before the camera's own processing, in an array that is the caller's own."""
         pinhole = pinhole_of(sight.lens, sight.size, sight.imaging.moves_pixels)
-        unshaken = replace(_lit_only(sight), imaging=sight.imaging._replace(shift_px=(0.0, 0.0)))
+        lit = _lit_only(sight)
+        unshaken = replace(lit, imaging=lit.imaging._replace(shift_px=(0.0, 0.0)))
         return pinhole.bent(self._frames.call(self._smeared, unshaken, pinhole), sight.imaging)
 
     def _smeared(self, sight: SceneSight, pinhole: Pinhole) -> Array:

@@ -84,10 +84,10 @@ class Homing:
         return min(nearby) < _MUCH_BETTER * here
 
     def correct_slip(self, comparison: Comparison) -> float | None:
-        """After a comparison at home that left a doubt: if home lies elsewhere, how far the table was from its count."""
+        """After a doubtful comparison at home: if home lies elsewhere, how far the table was from its count."""
         camera = self._camera(comparison.changed or comparison.same)
         scan = not (comparison.same or self._scanned_in_vain)
-        offset = self._search(camera, scan=scan)
+        offset = self._search(camera, scan=scan) if comparison.changed else self._descend(camera, 0)
         if offset is not None and abs(offset) <= _FINE_DEG:
             offset = None
         self._scanned_in_vain = offset is None and (scan or self._scanned_in_vain)

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.scene_labels import Held, placed
 from hardware_sim.clock import SimClock
 from hardware_sim.render import Renderer, silhouettes
+from hardware_sim.render.imaging import Ghost
 from hardware_sim.render.scene_sight import SimLens, rows_of
 from hardware_sim.settings import SimSettings
 from hardware_sim.world.state import World
@@ -93,6 +94,12 @@ def test_a_frame_exposed_in_motion_is_unsteady_and_smeared():
     assert not snapshot(Held("camera", down(0, 0, 200)), Moving("lamp", None)).steady
     edges = [np.abs(np.diff(grey(shot.sight).astype(int), axis=1)).max() for shot in (still, moving)]
     assert edges[1] < edges[0] / 2
+
+
+def test_a_lamp_that_has_just_gone_out_leaves_its_ghost():
+    sight = snapshot(lamps=(1,)).sight
+    ghost = Ghost(0.3, (0.0, 1.0, 0.0, 0.0), 0.0)
+    assert cv2.absdiff(grey(replace(sight, imaging=sight.imaging._replace(ghost=ghost))), grey(sight)).max() > 5
 
 
 def test_the_same_sight_gives_the_same_pixels_and_another_print_is_another_sight():
