@@ -52,7 +52,7 @@ def setup(
 def doctor(rig: str | Path, store: Path | None, plan: str | None, listen: Callable[[Diagnosis], None]) -> Report:
     from rig.doctor.examination import examine
 
-    report, target = Report(listen), Store(store.expanduser()) if store else None
+    report, target = Report(listen), Store(store) if store else None
     opened = open_rig(rig, calibrated=False)
     try:
         opened = open_rig(rig)

@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ingest.errors import InputError
+from ingest.mounts import local_path
 from rig.config.settings import ArmSettings, LampSettings, TurntableSettings
 from rig.config.toml_file import read_toml
 from rig.setup.rig_text import table_text
@@ -42,7 +43,7 @@ def serve(folder: Path, rig: str = "sim") -> Iterator[Served]:
     devices: dict[str, TurntableSettings | LampSettings | ArmSettings | None]
     devices = {"turntable": settings.turntable, "lamps": settings.lamps}
     devices |= {f"arm{number}": arm for number, arm in enumerate(settings.arms)}
-    folder = folder.expanduser().absolute()
+    folder = local_path(folder).absolute()
     served = Served(folder / "rig.toml", {name: folder / name for name, on in devices.items() if on and on.port})
     _refuse_strangers(served)
     folder.mkdir(parents=True, exist_ok=True)

@@ -91,23 +91,25 @@ def _options(
     pass
 
 
-def _refusing_urls(command: Callable[..., None]) -> Callable[..., None]:
-    """The system would take a URL for a path, and make a folder named `s3:`."""
+def _local(given: object) -> object:
+    if isinstance(given, list):
+        return list(map(_local, given))
+    return local_path(given) if isinstance(given, Path) else given
+
+
+def _with_local_paths(command: Callable[..., None]) -> Callable[..., None]:
+    """Expands `~` in each path that a command is given, and refuses a URL, which would make a folder named `s3:`."""
 
     @functools.wraps(command)
     def checked(**arguments: object) -> None:
-        for given in arguments.values():
-            for path in given if isinstance(given, list) else [given]:
-                if isinstance(path, Path):
-                    local_path(path)
-        command(**arguments)
+        command(**{name: _local(given) for name, given in arguments.items()})
 
     return checked
 
 
 for commands in (app, *(group.typer_instance for group in app.registered_groups)):
     for info in commands.registered_commands if commands else ():
-        info.callback = info.callback and _refusing_urls(info.callback)
+        info.callback = info.callback and _with_local_paths(info.callback)
 
 
 def main() -> None:

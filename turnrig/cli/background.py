@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from ingest.errors import InputError
-from turnrig.cli.options import JsonOption, StoreOption, report
+from turnrig.cli.options import JsonOption, StoreOption, report, require_output
 from turnrig.cli.store_options import NotesOption, group, lab_store
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def add(
         from ingest.printing.print_pdf import read_colour, read_picture
 
         rgb = None if colour is None else read_colour(colour)
-        picture = None if image is None else read_picture(image.expanduser(), metres_per_pixel or 0, centre, heading)
+        picture = None if image is None else read_picture(image, metres_per_pixel or 0, centre, heading)
     records = add_backgrounds(
         target,
         numbers,
@@ -131,8 +131,7 @@ def print_one(
     from ingest.printing.print_pdf import background_pdf, require_printable
     from ingest.registry.backgrounds import background
 
-    if out.suffix.lower() != ".pdf" or not out.parent.is_dir():
-        raise InputError(f"{out} must end in .pdf, and lie in a folder that exists.")
+    require_output(out, ".pdf")
     target = lab_store(store)
     record = background(target, number)
     if map_mm:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option, Typer
 
 from ingest.errors import InputError
-from turnrig.cli.options import JsonOption, report
+from turnrig.cli.options import JsonOption, report, require_output
 from turnrig.terminal.wording import worded
 
 if TYPE_CHECKING:
@@ -87,10 +87,7 @@ def _print_board(out: Path, paper: str, as_json: bool) -> None:
 
     if (paper := paper.strip().lower()) not in PAPERS_MM:
         raise InputError(f"--paper is {' or '.join(PAPERS_MM)}, not {paper[:40]!r}.")
-    if out.suffix.lower() != ".pdf":
-        raise InputError(f"{out} must end in .pdf.")
-    if not out.parent.is_dir():
-        raise InputError(f"There is no folder {out.parent} for the board.")
+    require_output(out, ".pdf")
     out.write_bytes(board_pdf(paper))
     text = f"Wrote {out}. Print it at 100%, check that its ruler measures {RULER_MM} mm, and glue it to stiff card."
     report(as_json, {"path": str(out), "paper": paper}, text)

@@ -43,7 +43,7 @@ def console(
             host=host,
             port=port,
             token=token,
-            reports=reports and reports.expanduser(),
+            reports=reports,
             worklist=worklist,
             plan=plan,
             waive=waive or (),

@@ -70,7 +70,7 @@ def import_list(
     from ingest.registry.instances import add_instances
 
     target, problems = lab_store(store, make=True), Problems()
-    entries, kept = read_instances(file.expanduser(), problems, category=category, encoding=encoding)
+    entries, kept = read_instances(file, problems, category=category, encoding=encoding)
     outcome = add_instances(target, collection, entries, problems, new_categories=new_categories, update=update)
     counts = {name: len(records) for name, records in vars(outcome).items()}
     changed = [*outcome.added, *outcome.updated]

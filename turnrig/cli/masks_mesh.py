@@ -59,7 +59,6 @@ def _summary(done: "MasksResult") -> str:
 
 
 def _state(grid: "GridMasks") -> str:
-
     if grid.problem:
         return f"no masks: {worded(Message(grid.problem))}"
     if grid.size_mm is None:
@@ -87,7 +86,7 @@ def mesh(
     from ingest.export.sheet import require_free
     from turnrig.api.dataset import open_store
 
-    selection, out = open_store(store).query(**filters), out.expanduser()
+    selection = open_store(store).query(**filters)
     require_free(out, selection.store.root, replace=force)
     data, record = mesh_of(selection, out)
     selection.store.files.replace(out.absolute(), data)

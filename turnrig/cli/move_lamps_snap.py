@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from ingest.errors import InputError
-from turnrig.cli.options import JsonOption, RigOption, report
+from turnrig.cli.options import JsonOption, RigOption, report, require_output
 
 
 def move(
@@ -70,10 +69,7 @@ def snap(
     from rig.control import by_hand
     from turnrig.api.rig_file import open_rig
 
-    if out.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-        raise InputError(f"{out} must end in .png or .jpg.")
-    if not out.parent.is_dir():
-        raise InputError(f"There is no folder {out.parent} for the picture.")
+    require_output(out, ".png", ".jpg", ".jpeg")
     with open_rig(rig) as opened:
         wanted = opened.all_lamps if light is None else LIGHTS[light]
         sized = load_plan(plan) if plan else Plan(size=opened.shared_size([camera], Plan().size))

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from ingest.errors import InputError
 from turnrig.api.filter_help import FILTERS
 
 RigOption = Annotated[str, Option("--rig", envvar="TURNRIG_RIG", metavar="FILE", help="A rig file, or `sim`.")]
@@ -51,5 +52,14 @@ def with_filters(command: Callable[..., None]) -> Callable[..., None]:
     return filtered
 
 
+def require_output(out: Path, *suffixes: str) -> None:
+    """Refuses a file that could not be written, before the work that would fill it."""
+    if out.suffix.lower() not in suffixes:
+        raise InputError(f"{out} must end in {' or '.join(suffixes)}.")
+    if not out.parent.is_dir():
+        raise InputError(f"There is no folder {out.parent} for {out.name}.")
+
+
 def report(as_json: bool, facts: Mapping[str, Any], text: str) -> None:
+    """Prints a command's result: the facts with --json, and otherwise the text."""
     print(json.dumps(facts) if as_json else text)

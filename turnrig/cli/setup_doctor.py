@@ -42,7 +42,7 @@ def setup(
         raise InputError("`sim` is the ready-made simulated rig. Name a file to write: --rig rig.toml.")
     try:
         sim = {"seed": seed or 0, "parts": parts | {"arms": arms}} if simulate else None
-        done = installing.setup(rig.expanduser(), sim, arms=arms)
+        done = installing.setup(rig, sim, arms=arms)
     except KeyboardInterrupt:
         print("\nInterrupted. No rig file was written.", file=sys.stderr)
         raise Exit(130) from None

@@ -44,7 +44,7 @@ def status(store: StoreOption, as_json: JsonOption = False) -> None:
     from ingest.store import Store
     from turnrig.terminal.coverage_table import coverage_table
 
-    opened = Store(store.expanduser())
+    opened = Store(store)
     held = query.Status(0, 0, 0, 0, None) if opened.unshot() else query.status(opened.open())
     covered = coverage(opened)
     text = (

@@ -18,7 +18,7 @@ def lab_store(path: Path, *, make: bool = False, operator: str | None = None) ->
     """It need not have had a capture yet. Only a command that adds to it may start it."""
     from ingest.store import Store
 
-    store = Store(path.expanduser(), operator=operator)
+    store = Store(path, operator=operator)
     store.admit(store.origin() or "physical")
     if not make and not (store.root / "meta").is_dir():
         raise InputError(f"There is no store at {store.root}. `turnrig instance add` starts one.")

@@ -26,7 +26,7 @@ def add(
     """
     from ingest.writing.placing import add_volume
 
-    volume = add_volume(lab_store(store), folder.expanduser(), name)
+    volume = add_volume(lab_store(store), folder, name)
     report(as_json, {"name": volume.name, "path": volume.path}, f"The volume {volume.name} is at {volume.path}.")
 
 
