@@ -1,4 +1,4 @@
-"""Ctrl-C in a command that the same command continues."""
+"""Reports Ctrl-C in a command that can simply be run again."""
 
 import sys
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from turnrig.cli.options import report
 
 @contextmanager
 def resumable(as_json: bool, advice: str = "Run the same command to continue.") -> Iterator[None]:
+    """Turns Ctrl-C into a line of advice and exit status 130."""
     try:
         yield
     except KeyboardInterrupt:

@@ -12,6 +12,7 @@ from typer import Exit, Option, Typer
 from ingest.errors import InputError
 from ingest.model.verdicts import CHECKS
 from turnrig.cli.options import JsonOption, PlanOption, RigOption, report
+from turnrig.cli.resuming import resumable
 from turnrig.terminal.wording import worded
 
 if TYPE_CHECKING:
@@ -40,12 +41,9 @@ def setup(
         raise InputError("--seed, --cameras, --lamps and --stills describe a simulated rig, and so need --simulate.")
     if str(rig).lower() == "sim":
         raise InputError("`sim` is the ready-made simulated rig. Name a file to write: --rig rig.toml.")
-    try:
-        sim = {"seed": seed or 0, "parts": parts | {"arms": arms}} if simulate else None
+    sim = {"seed": seed or 0, "parts": parts | {"arms": arms}} if simulate else None
+    with resumable(as_json, "No rig file was written."):
         done = installing.setup(rig, sim, arms=arms)
-    except KeyboardInterrupt:
-        print("\nInterrupted. No rig file was written.", file=sys.stderr)
-        raise Exit(130) from None
     facts = {"rig": str(rig), "pictures": str(done.pictures), "cameras": len(done.settings.cameras)}
     old = f" The one before is now {done.old_file}." if done.old_file else ""
     commands = ["calibrate"] * bool(done.settings.cameras) + ["arm where"] * bool(done.settings.arms) + ["doctor"]

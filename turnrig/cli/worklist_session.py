@@ -20,6 +20,7 @@ from turnrig.cli.options import (
     report,
 )
 from turnrig.cli.store_options import group, lab_store
+from turnrig.terminal.wording import worded
 
 if TYPE_CHECKING:
     from rig.sessions.session import SessionResult
@@ -152,6 +153,7 @@ def session(
         print("\nInterrupted. What was committed is safe.", file=sys.stderr)
     shot = [asdict(done.result) | {"looks_like": done.looks_like} for done in result.shot]
     facts = {"shot": shot, "stored": sum(done.result.stored for done in result.shot), "simulated": simulate}
+    facts["problem"] = result.problem and worded(result.problem)
     report(as_json, asdict(result) | facts, _summary(result))
     raise Exit(status or int(result.problem is not None))
 
