@@ -8,6 +8,7 @@ from typer import Exit, Option, Typer
 
 from ingest.errors import InputError
 from turnrig.cli.options import JsonOption, report, require_output
+from turnrig.terminal.text_table import text_table
 from turnrig.terminal.wording import worded
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def calibrate(
         "rig_seconds": measured.rig_seconds,
     }
     lines = [
-        *_table(cameras),
+        _table(cameras),
         "Settle times: " + (", ".join(f"{key} = {seconds:g}" for key, seconds in found.timing.items()) or "none"),
         *notes,
         f"Calibration {found.name} is in {path}." if path else "Nothing was kept: `sim` has no rig file.",
@@ -69,17 +70,17 @@ def _facts(camera: "CameraCalibration") -> dict[str, object]:
     return facts
 
 
-def _table(cameras: list[dict[str, object]]) -> list[str]:
+def _table(cameras: list[dict[str, object]]) -> str:
     keys = [
         key
         for key in cameras[0]
         if key not in ("device", "scatter", "real_exposures") and any(camera[key] is not None for camera in cameras)
     ]
-    rows = [["camera", *keys]]
-    for number, camera in enumerate(cameras):
-        rows.append([str(number), *("-" if camera[key] is None else str(camera[key]).strip("()") for key in keys)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
+    rows = (
+        [number, *("-" if camera[key] is None else str(camera[key]).strip("()") for key in keys)]
+        for number, camera in enumerate(cameras)
+    )
+    return text_table(["camera", *keys], rows, left=())
 
 
 def _print_board(out: Path, paper: str, as_json: bool) -> None:

@@ -18,6 +18,7 @@ from turnrig.cli.options import (
     PlanOption,
     RigOption,
     StoreOption,
+    WaiveOption,
     YesOption,
     report,
 )
@@ -38,7 +39,7 @@ def capture(
     plan: PlanOption = None,
     collection: CollectionOption = "main",
     redo: Annotated[bool, Option("--redo", help="Shoot the grid anew. The old one stays until that is whole.")] = False,
-    waive: Annotated[list[str] | None, Option(metavar="CHECK", help="Skip a picture check, on the record.")] = None,
+    waive: WaiveOption = None,
     yes: YesOption = False,
     operator: OperatorOption = None,
     dry_run: Annotated[

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from ingest.errors import TurnrigError
-from turnrig.cli.options import JsonOption, OperatorOption, PlanOption, StoreOption, report
+from turnrig.cli.options import JsonOption, OperatorOption, PlanOption, StoreOption, WaiveOption, report
 from turnrig.cli.store_options import lab_store
 
 
@@ -25,7 +25,7 @@ def console(
     reports: Annotated[Path | None, Option(metavar="DIR", help="Show the reports in this folder.")] = None,
     worklist: Annotated[str, Option(metavar="NAME", help="The worklist to shoot.")] = "default",
     plan: PlanOption = None,
-    waive: Annotated[list[str] | None, Option(metavar="CHECK", help="Skip a picture check, on the record.")] = None,
+    waive: WaiveOption = None,
     operator: OperatorOption = None,
     as_json: JsonOption = False,
 ) -> None:

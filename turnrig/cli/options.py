@@ -16,6 +16,7 @@ RigOption = Annotated[str, Option("--rig", envvar="TURNRIG_RIG", metavar="FILE",
 StoreOption = Annotated[Path, Option("--store", envvar="TURNRIG_STORE", metavar="DIR", help="The store's folder.")]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object on stdout.")]
 YesOption = Annotated[bool, Option("--yes", help="The object is in place; do not ask.")]
+WaiveOption = Annotated[list[str] | None, Option(metavar="CHECK", help="Skip a picture check, on the record.")]
 OperatorOption = Annotated[
     str | None, Option(metavar="NAME", help="Who is at work. Default: TURNRIG_OPERATOR, or else the login name.")
 ]

@@ -29,7 +29,7 @@ SwapOption = Annotated[bool, Option("--swap", help="What has the right label now
 
 
 def _opened(store: Path) -> "Dataset":
-    """An object can be renumbered before its first capture."""
+    """Takes a store without captures too, since an object can be renumbered before its first."""
     from turnrig.api.dataset import Dataset
 
     target = lab_store(store)

@@ -13,6 +13,7 @@ from ingest.errors import InputError
 from ingest.model.verdicts import CHECKS
 from turnrig.cli.options import JsonOption, PlanOption, RigOption, report
 from turnrig.cli.resuming import resumable
+from turnrig.terminal.text_table import text_table
 from turnrig.terminal.wording import worded
 
 if TYPE_CHECKING:
@@ -83,10 +84,9 @@ def doctor(
 
 
 def _margin_table(margins: list["Margin"]) -> str:
-    rows = (f"{m.check:<10}{m.figure:>10.4g}{m.limit:>10.4g}{m.used:>11.0%}{m.camera:>8}\n" for m in margins)
-    return f"\n{'check':<10}{'measured':>10}{'limit':>10}{'room used':>11}{'camera':>8}\n{''.join(rows)}" * bool(
-        margins
-    )
+    rows = ((one.check, f"{one.figure:.4g}", f"{one.limit:.4g}", f"{one.used:.0%}", one.camera) for one in margins)
+    table = text_table(("check", "measured", "limit", "room used", "camera"), rows, left=(0,))
+    return f"\n{table}\n" if margins else ""
 
 
 def _line(finding: "Diagnosis") -> str:

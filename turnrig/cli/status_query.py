@@ -3,7 +3,7 @@
 import csv
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -16,7 +16,7 @@ from turnrig.cli.split_release import PartsOption, SplitSeedOption, lacking_line
 from turnrig.cli.verify_repair import redo_lines
 
 if TYPE_CHECKING:
-    from ingest.query.images import Row
+    from ingest.query.images import Row, Status
     from ingest.query.views import ViewRow
 
 SceneOption = Annotated[
@@ -47,28 +47,21 @@ def status(store: StoreOption, as_json: JsonOption = False) -> None:
     opened = Store(store)
     held = query.Status(0, 0, 0, 0, None) if opened.unshot() else query.status(opened.open())
     covered = coverage(opened)
-    text = (
-        f"images     {held.images:,} ({held.origin or 'none shot yet'})\n"
-        f"grids      {held.grids:,} ({held.complete_grids:,} complete)\n"
-        + (
-            f"scenes     {held.scenes:,} ({held.complete_scenes:,} complete, {held.views:,} images)\n"
-            if held.scenes
-            else ""
-        )
-        + f"instances  {held.instances:,}"
-        + (
-            f"\nowed       {held.owed:,} more images wait for an audit. Finish their captures, or see `--verdict owed`."
-            if held.owed
-            else ""
-        )
-        + f"\ndiscarded  {held.discarded:,} more images; see `turnrig log`." * bool(held.discarded)
-        + "".join(f"\n{line}" for line in redo_lines(held.unfinished_redos))
-    )
-    report(
-        as_json,
-        asdict(held) | {"coverage": [asdict(row) for row in covered], "summary": asdict(summary(covered))},
-        text + coverage_table(covered),
-    )
+    facts = asdict(held) | {"coverage": [asdict(row) for row in covered], "summary": asdict(summary(covered))}
+    report(as_json, facts, "\n".join(_status_lines(held)) + coverage_table(covered))
+
+
+def _status_lines(held: "Status") -> Iterator[str]:
+    yield f"images     {held.images:,} ({held.origin or 'none shot yet'})"
+    yield f"grids      {held.grids:,} ({held.complete_grids:,} complete)"
+    if held.scenes:
+        yield f"scenes     {held.scenes:,} ({held.complete_scenes:,} complete, {held.views:,} images)"
+    yield f"instances  {held.instances:,}"
+    if held.owed:
+        yield f"owed       {held.owed:,} more images wait for an audit. Finish their captures, or see `--verdict owed`."
+    if held.discarded:
+        yield f"discarded  {held.discarded:,} more images; see `turnrig log`."
+    yield from redo_lines(held.unfinished_redos)
 
 
 @with_filters

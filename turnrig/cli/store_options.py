@@ -1,4 +1,4 @@
-"""What the commands for growing a dataset share."""
+"""What the commands on a store's records share: opening a store without captures, and groups of subcommands."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +15,7 @@ NotesOption = Annotated[str | None, Option(metavar="TEXT", help="How to know it.
 
 
 def lab_store(path: Path, *, make: bool = False, operator: str | None = None) -> "Store":
-    """It need not have had a capture yet. Only a command that adds to it may start it."""
+    """Opens a store that need not have had a capture yet. With `make`, its folder need not exist either."""
     from ingest.store import Store
 
     store = Store(path, operator=operator)
@@ -26,6 +26,7 @@ def lab_store(path: Path, *, make: bool = False, operator: str | None = None) ->
 
 
 def group(app: Typer, name: str, purpose: str, example: str, /, **commands: Callable[..., None]) -> None:
+    """Adds `turnrig NAME`, with a subcommand for each keyword. A trailing underscore is dropped: `import_`."""
     inner = Typer(help=f"{purpose}\n\nExample: turnrig {name} {example}", no_args_is_help=True, rich_markup_mode=None)
     for word, command in commands.items():
         inner.command(word.rstrip("_"))(command)

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from turnrig.cli import background as background_commands
-from turnrig.cli import instance_category
 from turnrig.cli.options import (
     CollectionOption,
     JsonOption,
@@ -17,6 +15,7 @@ from turnrig.cli.options import (
     PlanOption,
     RigOption,
     StoreOption,
+    WaiveOption,
     report,
 )
 from turnrig.cli.store_options import group, lab_store
@@ -107,7 +106,7 @@ def session(
     store: StoreOption,
     name: NameArgument = "default",
     limit: Annotated[int | None, Option(metavar="N", min=1, help="Stop after this many grids.")] = None,
-    waive: Annotated[list[str] | None, Option(metavar="CHECK", help="Skip a picture check, on the record.")] = None,
+    waive: WaiveOption = None,
     simulate: Annotated[
         bool, Option("--simulate", help="Rehearse on emulators of the rig file's devices. The store is only read.")
     ] = False,
@@ -167,7 +166,5 @@ def _summary(result: "SessionResult") -> str:
 
 
 def register(app: Typer) -> None:
-    instance_category.register(app)
-    background_commands.register(app)
     group(app, "worklist", "Plan the grids to shoot.", "plan --store data", plan=plan, show=show)
     app.command()(session)
