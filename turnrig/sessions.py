@@ -59,7 +59,7 @@ def emulated(rig: str | Path) -> Rig:
 def plan_worklist(
     store: Store, spec: WorklistSpec, plan: Plan | str | Path | None, rig: str | Path, swap_s: float
 ) -> tuple[Outlook, list[str]]:
-    """Replaces any worklist of its name, unless the rig cannot shoot it. Also returns what prints are lacking."""
+    """Plans a worklist and saves it, unless the rig cannot shoot it. Returns its totals, and the prints it lacks."""
     worklist, shortfalls = make_worklist(store, spec, chosen_plan(store, spec.collection, plan))
     ahead = outlook(store, worklist, rig, swap_s)
     write_worklist(store, worklist)
@@ -67,11 +67,11 @@ def plan_worklist(
 
 
 def outlook(store: Store, worklist: Worklist, rig: str | Path, swap_s: float) -> Outlook:
-    """It takes the rig's settings, and that its cameras can stream at once as far as its emulators can."""
+    """Estimates the time and disk space for the rest of a worklist, on emulators with the rig's settings."""
     keys = remaining(store, worklist)
     with emulated(rig) as twin:
         twin.settings = twin.settings.model_copy(update={"timing": load_rig(rig, Terminal()).settings.timing})
-        plan = plan_of(worklist) or plan_for(store, worklist.collection, None, twin)
+        plan = plan_for(store, worklist.collection, plan_of(worklist), twin)
         connect_for(twin, plan, frozenset())
         grid = estimate(twin, plan, try_streams(twin, list(twin.cameras)), twin.settings.checks.waive)
     swaps, count = count_swaps(keys), len(keys)
@@ -101,9 +101,11 @@ def open_session(
     masks: bool = False,
     terminal: Terminal | None = None,
 ) -> Iterator[Session]:
-    """`simulate` rehearses the whole list on emulators, into `scratch` or a temporary folder, and only reads `store`.
+    """Opens a session on the worklist `name`. Call its `run`; `person` answers its questions.
 
-    `terminal` is asked to work a table or lamps by hand. With `masks`, each grid's are made in the background."""
+    `simulate` rehearses the whole list on emulators, into `scratch` or a temporary folder, and only reads `store`.
+    `terminal` is asked to work a table or lamps by hand. With `masks`, each grid's are made while the next is shot.
+    """
     waived = choose_checks("waive", waive or None)
     worklist = read_worklist(store, name)
     if scratch and not simulate:
@@ -115,15 +117,15 @@ def open_session(
             if rig.bench.origin != "simulated":
                 raise InputError("A rehearsal takes a rig file, not an open physical rig.")
             store = _copy_registers(store, scratch or Path(stack.enter_context(TemporaryDirectory(prefix="turnrig-"))))
-        plan = plan_of(worklist) or plan_for(store, worklist.collection, None, rig)
+        plan = plan_for(store, worklist.collection, plan_of(worklist), rig)
         stack.enter_context(one_opencv_thread())
         if not masks:
             yield Session(rig, store, worklist, plan, person, waived)
             return
-        from turnrig.api.masking import MasksBehind
+        from turnrig.api.session_masks import SessionMasks
 
-        session = Session(rig, store, worklist, plan, behind := MasksBehind(rig, store, person), waived)
-        with behind.working(session.result):
+        session = Session(rig, store, worklist, plan, masking := SessionMasks(rig, store, person), waived)
+        with masking.working(session.result):
             yield session
 
 

@@ -24,7 +24,7 @@ def calibrate(
     yes: bool = False,
     say: Callable[[str], None] = lambda step: None,
 ) -> Measured:
-    """The calibration that was there stays until the new one is whole. For `sim`, which has no file, none is kept."""
+    """As `turnrig calibrate`. The old calibration stays until the new one is whole. For `sim` none is saved."""
     chosen, path = plan if isinstance(plan, Plan | None) else load_plan(plan), rig_path(rig)
     with open_rig(rig, yes=yes, calibrated=False) as opened:
         return _measured_and_kept(opened, path, chosen or opened.sized_plan(), board, say)
@@ -33,7 +33,7 @@ def calibrate(
 def calibrate_open(
     rig: Rig, name: str | Path | None, plan: Plan, *, board: bool, say: Callable[[str], None]
 ) -> Measured:
-    """For a rig that stays open, and uses the result from then on. `name` is what it was loaded from, if anything."""
+    """Calibrates an open rig, which then uses the result. `name` is the rig file that it came from, if any."""
     path, old = rig_path(name) if name else None, (rig.settings, rig.calibration)
     written = load_rig(name, rig.bench.operator, calibrated=False).settings if name else rig.settings
     for number in list(rig.cameras):
@@ -68,8 +68,8 @@ def _measured_and_kept(rig: Rig, path: Path | None, plan: Plan, board: bool, say
     return measured
 
 
-class Lesson:
-    """Teaches a rig the alarms that its operator has overruled. The rig file is checked first, and no device opened."""
+class LimitLearner:
+    """`accept --learn`: loosens a rig's limits for overruled alarms. Making one checks the rig file."""
 
     def __init__(self, rig_file: Path) -> None:
         path = rig_path(rig_file)

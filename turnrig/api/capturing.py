@@ -79,7 +79,7 @@ def requested(
     operator: str | None = None,
     try_devices: bool = True,
 ) -> Iterator[tuple[Rig, Store, engine.GridRequest]]:
-    """What the engine needs for a capture, or one report of everything that is wrong with it. Writes nothing."""
+    """Yields the rig, store and request for a capture, or raises one InputError with every fault. Writes nothing."""
     target = Store(local_path(store), operator=operator)
     new = str(instance).strip().lower() == "new"
     problems = Problems()
@@ -129,7 +129,7 @@ def _watched(
 
 @contextmanager
 def one_opencv_thread() -> Iterator[None]:
-    """Frames are worked on side by side already, and OpenCV's own threads would only spin."""
+    """Limits OpenCV to one thread. Frames are worked on side by side already, so its own would only spin."""
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
@@ -144,6 +144,7 @@ def plan_for(store: Store, collection: str, plan: Plan | str | Path | None, rig:
 
 
 def chosen_plan(store: Store, collection: str, plan: Plan | str | Path | None) -> Plan | None:
+    """The plan given, or else the collection's, if it has one."""
     if plan is not None:
         return plan if isinstance(plan, Plan) else load_plan(plan)
     record = store.collection(clean_name("collection", collection))

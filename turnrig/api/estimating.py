@@ -10,7 +10,7 @@ from turnrig.terminal.capture import Terminal
 
 
 def estimate_capture(rig: str | Path, store: str | Path, **grid: Any) -> Estimate:  # noqa: ANN401
-    """Takes the keywords of `capture` that describe the grid."""
+    """The time and disk space that a capture would need. Takes the keywords of `capture` that describe the grid."""
     # Opening a port can restart its board, which a dry run must not do.
     with requested(rig, store, Terminal(), try_devices=False, **grid) as (opened, target, request):
         return dry_run(opened, target, request)

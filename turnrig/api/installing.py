@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def setup(
     path: Path, sim: Mapping[str, Any] | None = None, person: Interviewee | None = None, arms: int = 0
 ) -> "SetUp":
-    """`sim` holds the `seed` and the `parts` of a simulated bench to set up instead of this computer's."""
+    """Writes a rig file by asking a person. `sim` has the `seed` and `parts` of a simulated bench to practise on."""
     from rig.setup.interview import set_up
 
     terminal = Terminal()
@@ -50,6 +50,7 @@ def setup(
 
 
 def doctor(rig: str | Path, store: Path | None, plan: str | None, listen: Callable[[Diagnosis], None]) -> Report:
+    """Tests every device. A calibration that cannot be used is one of the faults, and the rest goes on without it."""
     from rig.doctor.examination import examine
 
     report, target = Report(listen), Store(store) if store else None

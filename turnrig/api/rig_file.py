@@ -19,17 +19,17 @@ if TYPE_CHECKING:
 
 
 def open_rig(rig: str | Path, *, yes: bool = False, calibrated: bool = True) -> Rig:
-    """`sim` or a rig file. Use it in `with`, for as many captures as you like. `yes` confirms each placement."""
+    """Opens `sim` or a rig file, for any number of captures inside `with`. `yes` confirms each placement."""
     return load_rig(rig, Terminal(yes=yes), calibrated=calibrated)
 
 
 def rig_path(name_or_path: str | Path) -> Path | None:
-    """None for `sim`, which has no file."""
+    """The path of a rig file, or None for `sim`."""
     return None if str(name_or_path).lower() == "sim" else local_path(name_or_path)
 
 
 def load_rig(name_or_path: str | Path, operator: Operator, *, calibrated: bool = True) -> Rig:
-    """Opens no device yet. A simulated rig brings its own operator. Unless `calibrated`, only its file counts."""
+    """Reads a rig file and, if `calibrated`, its calibration. Opens no device. A simulated rig ignores `operator`."""
     if (path := rig_path(name_or_path)) is None:
         return simulated_rig({}, calibrated=calibrated)[0]
     rig = _from_file(path, operator, calibrated)
@@ -51,7 +51,7 @@ def _from_file(path: Path, operator: Operator, calibrated: bool) -> Rig:
 def simulated_rig(
     tables: Mapping[str, Any], path: Path | None = None, *, calibrated: bool = True
 ) -> tuple[Rig, "SimBench"]:
-    """`tables` are those of a rig file. Relative paths in `[sim]` count from the folder of `path`."""
+    """A rig on emulators, and their bench, from a rig file's tables. Relative paths count from `path`'s folder."""
     from hardware_sim.bench import SimBench, with_devices
     from hardware_sim.settings import SimSettings
 

@@ -29,7 +29,7 @@ class Served:
 
 @contextmanager
 def serve(folder: Path, rig: str = "sim") -> Iterator[Served]:
-    """`rig` is `sim`, or a simulated rig's file for other boards or for faults. Its clock is real, whatever it says."""
+    """Serves `sim`, or a simulated rig's file, in `folder` until the block ends. Its clock is always the real one."""
     if os.name != "posix":
         raise InputError("`sim serve` needs pseudo-terminals, which Windows lacks.")
     from hardware_sim.firmware.pty import serve_on_pty
@@ -78,7 +78,7 @@ def _tables(name: str, comment: str, values: dict[str, Any]) -> str:
 
 
 def _refuse_strangers(served: Served) -> None:
-    """Only what a killed run left behind may be replaced."""
+    """Refuses to replace any file but those that a killed run left behind."""
     if served.rig.parent.is_file():
         raise InputError(f"{served.rig.parent} is a file. Give a folder.")
     ours = served.rig.is_file() and served.rig.read_bytes().startswith(_HEAD.encode())

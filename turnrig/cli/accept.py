@@ -39,9 +39,9 @@ def accept(
     from turnrig.api.dataset import open_store
 
     key = GridKey.checked(collection, category, instance, background)
-    lesson = calibrating.Lesson(learn) if learn else None
+    learner = calibrating.LimitLearner(learn) if learn else None
     accepted, manifest, reasons = accepting.accept(open_store(store).store, key)
-    learned, refused = lesson.learn_from(manifest) if lesson else ({}, [])
+    learned, refused = learner.learn_from(manifest) if learner else ({}, [])
     missing = len(manifest.missing)
     rest = f"{missing} cells are still missing; `turnrig capture` shoots them." if missing else "The grid is complete."
     facts = {"accepted": accepted, "missing": missing, "complete": manifest.complete, "reasons": reasons}
