@@ -37,14 +37,14 @@ def read_grid(text: str) -> GridKey:
 
 
 def viewer(key: SeriesKey, row: Row | None = None, terms: Mapping[str, str] | None = None) -> str:
-    """A grid opens at the row's cell, and photographs keep to the filters that found them."""
+    """The viewer's address. A grid opens at the row's cell, and photographs keep to the filters that found them."""
     cell = {factor: getattr(row, factor) for factor in CELL if row and getattr(row, factor) is not None}
     query = cell or (terms if key.instance is None else None)
     return f"/grids/{series(key)}" + (f"?{urlencode(query)}" if query else "")
 
 
 def picture(image: Slotted) -> str:
-    """The hash lets a browser keep it, and keeps a stale page from showing a later picture under an old label."""
+    """A picture's address. Its hash lets a browser cache it, and a stale page never shows a later picture."""
     return f"/pictures/{series(series_key(image.row))}/{image.slot}/{image.row.sha256[:HASH_DIGITS]}"
 
 
@@ -53,7 +53,7 @@ def view(row: ViewRow) -> str:
 
 
 def view_digest(row: ViewRow) -> str:
-    """Of all that is drawn: a relabel changes the boxes' names, and not the frame."""
+    """A hash of the frame and its boxes, since a relabel changes only the boxes' names."""
     return hashlib.sha256(repr((row.sha256, row.boxes)).encode()).hexdigest()[:HASH_DIGITS]
 
 

@@ -36,10 +36,7 @@ def build_app(site: Site, access: Access) -> ASGIApp:
     def tell(request: Request, error: Exception) -> Response:
         status, why = _explained(error)
         if not site.attendant and (request.method == "POST" or request.url.path in ("/capture", "/rig")):
-            status, why = (
-                403,
-                "This console only reads. To change anything, it must be started with a rig.",
-            )
+            status, why = 403, "This console only reads. To change anything, it must be started with a rig."
         if "text/html" in request.headers.get("accept", ""):
             return site.page(request, "error.html", status, told=why)
         return JSONResponse({"error": why}, status)

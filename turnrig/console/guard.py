@@ -50,7 +50,7 @@ class Access:
             raise ValueError("only loopback goes without a token")
 
     def answers_to(self, name: str) -> bool:
-        """A stranger can point a name of theirs at this computer, but not an address."""
+        """Whether a request may have this `Host`. An unknown name may be DNS rebinding; an IP address cannot be."""
         if is_loopback(self.host) or is_loopback(name):
             return is_loopback(name)
         own = socket.gethostname().lower()
@@ -58,7 +58,7 @@ class Access:
 
 
 class Guard:
-    """Stands before the app. `locked` gives the page that asks for the token."""
+    """Middleware that checks each request's host, origin, token and size. `locked` gives the page for a token."""
 
     def __init__(self, app: ASGIApp, access: Access, locked: Callable[[Request], Response]) -> None:
         self._locked = locked

@@ -94,7 +94,7 @@ def open_console(
 
 
 def access_for(host: str, token: str | None, *, works_rig: bool) -> Access:
-    """Any user of this computer can reach loopback, so only reading there goes without a token."""
+    """Chooses the token. Any user of this computer can reach loopback, so only reading there goes without one."""
     if token is not None and not _TOKEN.fullmatch(token):
         raise InputError(Argument("token"), "takes 16 to 200 letters, digits or _.~- . Leave it out to have one made.")
     if token is None and (works_rig or not is_loopback(host)):
@@ -103,7 +103,7 @@ def access_for(host: str, token: str | None, *, works_rig: bool) -> Access:
 
 
 def _kept_token(kind: str) -> str:
-    """It lasts across restarts, in a file that only this user can read."""
+    """Reads or makes a token that lasts across restarts, in a file that only this user can read."""
     path = Path(typer.get_app_dir("turnrig")) / f"console-{kind}.token"
     try:
         if path.exists() and _TOKEN.fullmatch(token := path.read_text(errors="replace").strip()):

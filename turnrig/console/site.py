@@ -1,10 +1,11 @@
 """What all pages share: the store, the rig if there is one, and the templates."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import unquote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -24,6 +25,7 @@ from turnrig.console.changes.forms import chosen, counted, version_of
 from turnrig.console.wording import in_browser
 
 OPERATOR_COOKIE = "turnrig-operator"
+_Item = TypeVar("_Item")
 
 
 class NotFound(InputError):
@@ -68,7 +70,7 @@ class Site:
         return HTMLResponse(text, status)
 
     def operator(self, request: Request) -> str:
-        """Each browser keeps its own user's name, so a curator's is never given to the operator's grids."""
+        """The sender's name. Each browser keeps its own, so that two people at once are told apart."""
         with suppress(InputError):
             return operator_name(unquote(request.cookies.get(OPERATOR_COOKIE, "")) or self._usual_operator)
         return self._usual_operator
@@ -87,6 +89,12 @@ def page_number(request: Request) -> int:
     if not re.fullmatch(r"[1-9][0-9]{0,6}", text):
         raise InputError(f"Pages count from 1, and there is no page {text[:20]!r}.")
     return int(text)
+
+
+def paged(request: Request, items: Sequence[_Item], size: int) -> tuple[Sequence[_Item], dict[str, object]]:
+    """The items of the page that the address asks for, and the values for the template's pager."""
+    page = page_number(request)
+    return items[(page - 1) * size : page * size], {"page": page, "more": page * size < len(items)}
 
 
 def terms_of(request: Request, ignoring: Collection[str] = (), also: Collection[str] = ()) -> dict[str, str]:

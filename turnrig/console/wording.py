@@ -32,7 +32,7 @@ def in_browser(message: str) -> str:
 
 
 def cause_of(message: str) -> str:
-    """For a page that offers the remedies as buttons."""
+    """A message without its remedies, for a page that offers them as buttons."""
     return in_browser(Message(message).without_remedies)
 
 

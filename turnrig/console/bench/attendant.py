@@ -40,7 +40,10 @@ class _Replan(Exception):
 
 
 class Attendant:
-    """It is the session's `Person` and the bench's `Operator`. The methods under "any thread" return at once."""
+    """Runs the rig for the browser, as the session's `Person` and the bench's `Operator`.
+
+    The methods under "Any thread" only leave a request for the rig's thread, and return at once.
+    """
 
     def __init__(
         self, rig: Rig | str | Path, store: Store, name: str, plan: Plan | None, waive: frozenset[str]
@@ -97,7 +100,7 @@ class Attendant:
             self.rig.stop_requested.set()
 
     def reply(self, ticket: str, answer: str, operator: str) -> None:
-        """A grid is recorded under the name of whoever gave the word to begin it."""
+        """Answers the open question. A grid that this begins is recorded under the name `operator`."""
         with self._lock:
             self.mailbox.reply(ticket, answer)
             self.store.operator = operator
@@ -113,7 +116,7 @@ class Attendant:
                 raise Conflict("No capture is running.")
 
     def replan(self, mended: Callable[[GridKey], bool] = lambda key: False) -> None:
-        """A capture goes on, and so does the question about one that failed, unless that grid has been `mended`."""
+        """Has the worklist read anew, after the capture in hand. A failed grid's question stays, unless `mended`."""
         with self._lock:
             self._replan = True
             if self._trouble and mended(self._trouble):
@@ -126,7 +129,7 @@ class Attendant:
             self._send("turning", partial(self.errands.turn, angle_deg))
 
     def light(self, lamps: frozenset[int], *, toggle: bool) -> None:
-        """Toggles add up, however quickly they come."""
+        """Switches these lamps on, or toggles them. Toggles add up, however quickly they come."""
         with self._lock:
             wanted = self.errands.wanted_lamps ^ lamps if toggle else lamps
             self._send("waiting", partial(self.errands.light, wanted))
@@ -190,7 +193,7 @@ class Attendant:
             self.activity, self.stopping = "starting", False
 
     def _keep_redo(self) -> None:
-        """The next session would take the old grid as done."""
+        """Queues an unfinished redo again, or the next session would take the old grid as done."""
         key, self.redoing = self.redoing, None
         if key:
             with suppress(TurnrigError, OSError):  # it is flagged as an unfinished redo all the same
@@ -252,7 +255,7 @@ class Attendant:
             raise KeyboardInterrupt
 
     def _wait(self, starting: Collection[str]) -> str:
-        """For an answer. Those in `starting` start a capture, and from then on no errand is taken."""
+        """Runs errands until an answer comes. One in `starting` starts a capture, during which none is taken."""
         self.errands.keep_dark()
         with self._lock:
             self.activity = "waiting"

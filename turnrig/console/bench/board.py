@@ -1,4 +1,4 @@
-"""What a capture's events add up to, kept for any tab that opens. Only the rig's thread tells it anything."""
+"""The progress of a capture, gathered from its events for any tab that opens. Only the rig's thread writes it."""
 
 import re
 import threading
@@ -34,7 +34,7 @@ class Failure:
 
 @dataclass
 class Filling:
-    """One go at a grid."""
+    """The state of each cell during one capture of a grid."""
 
     key: GridKey
     planned: list[Cell]  # in order
@@ -85,7 +85,7 @@ class Board:
             self.resume()
 
     def resume(self) -> None:
-        """The time since the last event was a pause, and says nothing of the pace."""
+        """Leaves the time since the last event out of the pace, since it was a pause."""
         self._heard_s = monotonic()
 
     def tell(self, event: Event | GridDone) -> None:

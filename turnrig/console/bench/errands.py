@@ -27,7 +27,7 @@ class CalibrationRun:
 
 
 class Errands:
-    """Only the rig's thread calls these methods. Any thread reads the attributes."""
+    """Turning, lighting, the doctor and calibration. Only the rig's thread calls these; any reads the attributes."""
 
     def __init__(self, rig: Rig, rig_file: str | Path | None) -> None:
         self.rig, self.monitors = rig, Monitors(rig)
@@ -48,6 +48,7 @@ class Errands:
             self.make_safe()
 
     def make_safe(self, moving: bool = True) -> None:
+        """Switches the lamps off and, if anything may be `moving`, stops the arms and the table."""
         if moving:
             for number in list(self.rig.arms):
                 self.rig.drop_arm(number)
@@ -57,7 +58,7 @@ class Errands:
         self.keep_dark()
 
     def hand_over(self, moving: bool = True) -> None:
-        """Something else works the rig from now on, and leaves its lamps off."""
+        """Forgets what was set by hand, because a capture or a test works the rig next and leaves its lamps off."""
         self.wanted_lamps = self.monitors.lamps = frozenset()
         self.angle_deg = None if moving else self.angle_deg
         self.lamp_alarm = ""
@@ -95,7 +96,7 @@ class Errands:
 
 
 def told(error: Exception) -> Message:
-    """The rig's thread must outlive even a fault of ours, or nothing would switch the lamps off."""
+    """The message for any error, even a bug: the rig's thread must go on, or nothing would switch the lamps off."""
     if isinstance(error, TurnrigError):
         return error.message
     if isinstance(error, OSError):

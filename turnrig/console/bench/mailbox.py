@@ -35,7 +35,7 @@ class Mailbox:
             return None if self._answer else self._posted
 
     def post(self, question: object, answers: Collection[str]) -> None:
-        """It replaces any other question, and the answer to that."""
+        """Replaces any other question, and drops the answer to that. The same question keeps its ticket."""
         with self._lock:
             if not (self._posted and self._posted.question == question):
                 self._posted, self._answer = Posted(secrets.token_hex(8), question, answers), None

@@ -26,7 +26,7 @@ class Monitor(NamedTuple):
 
 
 class Monitors:
-    """`refresh` and `forget` are for the rig's thread."""
+    """The live views of the Rig page. Only the rig's thread calls `refresh` and `forget`."""
 
     def __init__(self, rig: Rig) -> None:
         self.latest: dict[int, Monitor] = {}

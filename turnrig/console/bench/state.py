@@ -40,7 +40,7 @@ def summary(attendant: Attendant) -> Facts:
 
 
 def turn_sign(attendant: Attendant) -> str:
-    """It changes whenever the operator has something else to do."""
+    """A string that changes whenever the operator has something else to do. The long poll waits for that."""
     posted = attendant.mailbox.waiting
     return f"{summary(attendant)['activity']}-{posted.ticket if posted else ''}"
 

@@ -36,10 +36,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def version_of(store: Store, key: GridKey) -> str:
-    """It changes with the grid's pictures, stored or rejected. A page sends it back with each change."""
+    """A hash of a grid's stored and rejected pictures. A page sends it back, so that a stale one is refused."""
     grids = (GridFolders(store, key, redo=redo).manifest() for redo in (False, True))
     facts = [grid and (grid.uuid, len(grid.images)) for grid in grids], [one.name for one in aside.batches(store, key)]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:HASH_DIGITS]
 
 
 class Chosen(NamedTuple):
@@ -51,7 +51,7 @@ class Chosen(NamedTuple):
 
 
 def chosen(store: Store, terms: Mapping[str, Term], *, discarded: bool = False) -> Chosen:
-    """Those that pass the filters, whatever their verdict unless one is named."""
+    """The images that pass the filters, whatever their verdict unless one is named."""
     verdict = DISCARDED if discarded else terms.get("verdict", ANY_VERDICT)
     filters = Filters.parse(**{**terms, "verdict": verdict})
     images = Images(store, filters) if store.origin() and (discarded or verdict != DISCARDED) else ()

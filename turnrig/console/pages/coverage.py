@@ -15,7 +15,7 @@ from ingest.query.images import SeriesRow, Status, status
 from ingest.query.shot_grids import grids_by_background, grids_shot
 from ingest.registry.backgrounds import list_backgrounds
 from ingest.registry.categories import categories
-from turnrig.console.site import Site, page_number
+from turnrig.console.site import Site, paged
 
 _INSTANCES_A_PAGE = 12
 _BACKGROUNDS_A_PAGE = 24
@@ -53,15 +53,13 @@ def add_routes(app: FastAPI, site: Site) -> None:
     @app.get("/coverage/backgrounds")
     def by_background(request: Request) -> Response:
         grids, records = grids_by_background(store), {record.number: record for record in list_backgrounds(store)}
-        numbers, page = sorted({*grids, *records}), page_number(request)
-        shown = numbers[(page - 1) * _BACKGROUNDS_A_PAGE : page * _BACKGROUNDS_A_PAGE]
+        shown, pager = paged(request, sorted({*grids, *records}), _BACKGROUNDS_A_PAGE)
         return site.page(
             request,
             "backgrounds.html",
             backgrounds=[(number, records.get(number), grids.get(number, {})) for number in shown],
             most=max((sum(counts.values()) for counts in grids.values()), default=1),
-            page=page,
-            more=page * _BACKGROUNDS_A_PAGE < len(numbers),
+            **pager,
         )
 
     @app.get("/coverage/{collection}/{category}")
@@ -71,12 +69,8 @@ def add_routes(app: FastAPI, site: Site) -> None:
         grids: defaultdict[int, list[SeriesRow]] = defaultdict(list)
         for row in grids_shot(store, collection=collection, category=category, variant=0):
             grids[row.instance or 0].append(row)
-        numbers, page = sorted({*records, *grids}), page_number(request)
-        instances = [
-            (number, records.get(number), [(row.key, row) for row in grids[number]])
-            for number in numbers[(page - 1) * _INSTANCES_A_PAGE : page * _INSTANCES_A_PAGE]
-        ]
-        values = {"collection": collection, "category": category, "count": len(numbers), "page": page}
-        return site.page(
-            request, "instances.html", instances=instances, more=page * _INSTANCES_A_PAGE < len(numbers), **values
-        )
+        numbers = sorted({*records, *grids})
+        shown, pager = paged(request, numbers, _INSTANCES_A_PAGE)
+        instances = [(number, records.get(number), [(row.key, row) for row in grids[number]]) for number in shown]
+        values = {"collection": collection, "category": category, "count": len(numbers)}
+        return site.page(request, "instances.html", instances=instances, **values, **pager)

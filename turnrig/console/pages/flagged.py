@@ -19,7 +19,7 @@ from ingest.store.redos import unfinished_redos
 from ingest.writing.commit import SceneFolders
 from turnrig.console import addresses
 from turnrig.console.pages.pictures import THUMB_PX, cover, file_pixels, jpeg_response, no_picture
-from turnrig.console.site import NotFound, Site, page_number
+from turnrig.console.site import NotFound, Site, paged
 from turnrig.console.wording import cell_name
 
 _A_PAGE = 10
@@ -37,10 +37,10 @@ def add_routes(app: FastAPI, site: Site) -> None:
 
     @app.get("/flagged")
     def listing(request: Request) -> Response:
-        grids, page = flagged(store), page_number(request)
-        shown = [(grid, last_reason(store, grid.key)) for grid in grids[(page - 1) * _A_PAGE : page * _A_PAGE]]
-        values = {"count": len(grids), "shown": shown, "page": page, "more": page * _A_PAGE < len(grids)}
-        return site.page(request, "flagged.html", scenes=unfinished_scenes(), **values)
+        grids = flagged(store)
+        on_page, pager = paged(request, grids, _A_PAGE)
+        shown = [(grid, last_reason(store, grid.key)) for grid in on_page]
+        return site.page(request, "flagged.html", count=len(grids), shown=shown, scenes=unfinished_scenes(), **pager)
 
     def unfinished_scenes() -> list[tuple[SceneManifest, bool, str]]:
         """Each with whether it is a redo, and why it stopped."""

@@ -39,7 +39,7 @@ def query_command(site: Site, terms: Mapping[str, object]) -> str:
 
 
 def _viewed(key: SeriesKey, images: list[Slotted]) -> dict[str, object]:
-    """Compact, since a grid has over a thousand images."""
+    """The data for viewer.js. Images are tuples, since a grid has over a thousand."""
     rows = [image.row for image in images]
     meanings = {
         "camera": {row.camera: f"{row.elevation_deg:g}°" for row in rows if row.elevation_deg is not None},

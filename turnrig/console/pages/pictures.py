@@ -28,7 +28,7 @@ _OVERHEAD = 5
 
 
 def inside(store: Store, path: str) -> Path:
-    """A store can come from a stranger, so even its own paths and links may not lead out of it.
+    """The file at a path in the store. A store can come from a stranger, so no path or link may lead out of it.
 
     Only its top folders may be links, as when `images` lies on another disk."""
     top, file = Path(path).parts[0], store.root / path
@@ -51,11 +51,12 @@ def file_pixels(store: Store, path: str) -> Pixels:
 
 
 def no_picture() -> Response:
-    """Not an error: the page shows words instead."""
+    """An empty reply, for which the page shows words instead of an error."""
     return Response(status_code=204)
 
 
 def catalogued(file: Path, sha256: str) -> bytes:
+    """The file's bytes, if they have the hash that the catalog holds."""
     data = file.read_bytes()
     if hashlib.sha256(data).hexdigest() != sha256:
         raise NotFound(f"{file} is not the file that was catalogued.", RunCommand("verify", to="list all such files"))
