@@ -1,5 +1,6 @@
 """The requests that add and edit categories, instances and backgrounds, and plan the worklist."""
 
+import re
 from collections.abc import Collection
 
 from fastapi import FastAPI, Request
@@ -47,11 +48,9 @@ class _Described(Body):
 
     @property
     def described(self) -> dict[str, str]:
-        return {
-            name: value
-            for name, value in read_attributes(filter(str.strip, self.attributes.split(";"))).items()
-            if value
-        }
+        """The attributes of `colour=red; maker=Siku`. A value can hold a semicolon, so only NAME= starts another."""
+        pairs = (pair.strip("; ") for pair in re.split(r";(?=[^;=]*=)", self.attributes))
+        return {name: value for name, value in read_attributes(filter(None, pairs)).items() if value}
 
 
 class _NewInstance(_Described):

@@ -26,11 +26,11 @@ def test_each_register_is_edited_on_its_page(serve, visit):
     assert categories(served.store)["rover"].suits == ("moon", "road")
     page.get_by_role("link", name="car", exact=True).click()
     assert "Saved" in page.fill_in(
-        "Edit", "tr:has-text('car 1')", notes="", size_mm=40, attributes="Colour=red; maker=a, b", retired=True
+        "Edit", "tr:has-text('car 1')", notes="", size_mm=40, attributes="Colour=red; blue; maker=a, b;", retired=True
     )
     record = served.store.instance(GridKey("main", "car", 1, 7))
     assert (record.notes, record.size_mm, record.retired) == ("", 40, True)
-    assert record.attributes == {"colour": "red", "maker": "a, b"}
+    assert record.attributes == {"colour": "red; blue", "maker": "a, b"}
     page.goto(f"{served.url}/coverage/backgrounds")
     assert "Saved" in page.fill_in("Edit", "tr:has(th:text-is('7'), a:text-is('7'))", tags="rail", on_hand=False)
     assert (background(served.store, 7).tags, background(served.store, 7).on_hand) == (("rail",), False)
