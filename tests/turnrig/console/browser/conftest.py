@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from benchmarks.chromium import chromium, find_chromium
 
 PATIENCE_MS = 60_000
+VIEWPORT = {"width": 1100, "height": 700}
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -20,6 +21,7 @@ class Tab:
 
     def open_form(self, title, within="main", **fields):
         """A field that is True is ticked."""
+        self.bring_to_front()
         self.locator(within).locator("summary", has_text=title).first.click()
         for name, value in fields.items():
             field = self.locator(f"[open] [name={name}]")
@@ -42,29 +44,40 @@ class Tab:
 
 
 @pytest.fixture(scope="package")
-def browser():
+def windows():
+    """One browser context, and its complaints. Its pages are reused, since opening one costs as much as a test."""
     if not find_chromium():
         pytest.skip("there is no `chromium` on the PATH")
-    with chromium() as opened:
-        yield opened
+    with chromium() as browser:
+        context, complaints = browser.new_context(viewport=VIEWPORT), []
+        context.set_default_timeout(PATIENCE_MS)
+        context.on("console", lambda said: "Failed to load resource" in said.text or complaints.append(said.text))
+        context.on("weberror", lambda error: complaints.append(error.error))
+        context.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or complaints.append(sent.url))
+        yield context, complaints
 
 
 @pytest.fixture
-def visit(browser, serve):
+def visit(windows, serve):
     """Opens a tab. A script's error, a breach of the page's policy or a request to another address fails the test."""
-    context, complaints = browser.new_context(viewport={"width": 1100, "height": 700}), []
-    context.set_default_timeout(PATIENCE_MS)
-    context.on("console", lambda said: "Failed to load resource" in said.text or complaints.append(said.text))
-    context.on("weberror", lambda error: complaints.append(error.error))
-    context.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or complaints.append(sent.url))
+    context, complaints = windows
+    complaints.clear()
+    idle = context.pages[::-1]
 
     def open_tab(served, path="/", *, token=True):
-        tab = Tab(context.new_page())
+        tab = Tab(idle.pop() if idle else context.new_page())
+        tab.bring_to_front()  # one behind another draws seldom, and each click waits for two frames
         tab.goto(
             served.url + path + f"{'&' if '?' in path else '?'}token={served.token}" * bool(token and served.token)
         )
         return tab
 
     yield open_tab
-    context.close()
+    for page in context.pages:
+        if page not in idle:
+            page.unroute_all()
+            page.goto("about:blank")
+            page.mouse.up()
+            page.set_viewport_size(VIEWPORT)
+    context.clear_cookies()
     assert complaints == []
