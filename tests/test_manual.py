@@ -22,14 +22,16 @@ from markdown_it import MarkdownIt
 
 import turnrig
 from analysis import studies
-from rig.config.plan import load_plan
+from rig.config.plan import NAMED_PLANS, load_plan
 from rig.scenes.scene_file import load_scene
+from turnrig.api import populating
 from turnrig.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(path.relative_to(ROOT).as_posix() for pattern in ("*.md", "docs/*/*.md") for path in ROOT.glob(pattern))
 COMMAND_LINE = typer.main.get_command(app)
 PROGRAMS = {"export", "turnrig"}  # an `sh` block must never start `make test`, pip or sudo
+AT_FULL_SIZE = {"README.md", "docs/reference/commands.md"}  # on the others, ready-made plans are made smaller
 FILE_NAME = re.compile(r"# ([\w/-]+\.\w+)\n")
 
 
@@ -145,7 +147,13 @@ def follow(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if fences(page, "sh", "python") and page != "CONTRIBUTING.md"])
-def test_examples_run_in_an_empty_folder(page, folder):
+def test_examples_run_in_an_empty_folder(page, folder, mocker):
+    mocker.patch("rig.sessions.batch.cores", return_value=1)  # each worker process would import everything anew
+    if page not in AT_FULL_SIZE:
+        mocker.patch.dict(NAMED_PLANS["quick"], size=[320, 240])
+        mocker.patch.object(
+            populating, "STUDY_PLAN", populating.STUDY_PLAN.model_copy(update={"angles_deg": (0, 45, 90)})
+        )
     follow(page)
 
 

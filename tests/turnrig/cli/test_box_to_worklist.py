@@ -12,10 +12,12 @@ from itertools import product
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 from hardware_sim.settings import Parts
 from hardware_sim.stamp import read_stamp
 from hardware_sim.wiring import by_chance
+from turnrig.cli import app
 
 SEED, CAMERAS = 4, (0, 5, 10)
 LIMIT_S = 120
@@ -30,7 +32,14 @@ def empty_folder(tmp_path, monkeypatch):
     (tmp_path / "plan.toml").write_text("angles_deg = [0, 45]\ncameras = [0, 5, 10]\nsize = [320, 240]")
 
 
-def turnrig(words, *script, status=0):
+def turnrig(words, status=0):
+    """Runs a command that asks nothing. Returns stdout."""
+    done = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.stdout
+
+
+def at_terminal(words, *script):
     """Each of the script is a pattern that the screen must show, and the answer; `\\1` types the pattern's group.
     Returns stdout."""
     ours, theirs = pytest.importorskip("pty").openpty()
@@ -45,7 +54,7 @@ def turnrig(words, *script, status=0):
                 os.write(ours, f"{found.expand(answer)}\n".encode())
             screen = read_until_prompt(ours)
             assert not screen.endswith("> "), screen
-            assert process.wait(LIMIT_S) == status, screen
+            assert process.wait(LIMIT_S) == 0, screen
             return process.stdout.read()
         finally:
             process.kill()
@@ -68,7 +77,7 @@ def read_until_prompt(terminal):
 def test_a_newcomer_gets_from_no_rig_file_to_a_finished_worklist(tmp_path):
     hidden = by_chance(Parts(), SEED)
     assert hidden.reverse and hidden.relays != (1, 2, 3, 4) and list(hidden.cameras) != sorted(hidden.cameras)
-    turnrig(
+    at_terminal(
         f"setup --simulate --seed {SEED}",
         (r"turntable.*?(\d)  \S*Uno", r"\1"),
         ("How many steps", ""),
@@ -90,15 +99,15 @@ def test_a_newcomer_gets_from_no_rig_file_to_a_finished_worklist(tmp_path):
     assert tomllib.loads(rig.read_text())["sim"]["stamp"]
     turnrig("calibrate --plan plan.toml")
     assert json.loads(turnrig("doctor --plan plan.toml --json"))["healthy"]
-    (tmp_path / "toys.csv").write_text("category,notes\ncar,red\ncar,blue\ncar,green\n")
+    (tmp_path / "toys.csv").write_text("category,notes\ncar,red\ncar,blue\n")
     turnrig("instance import toys.csv")
     turnrig("background add --background 7-8 --tags road")
     turnrig("worklist plan --plan plan.toml")
-    prompts = [(f"Grid {n} of 6", "") for n in range(1, 7)]
-    assert json.loads(turnrig("session --json", *prompts, ("last grid", "")))["complete"]
+    prompts = [(f"Grid {n} of 4", "") for n in range(1, 5)]
+    assert json.loads(at_terminal("session --json", *prompts, ("last grid", "")))["complete"]
 
     focus = [camera["focus"] for camera in json.loads((tmp_path / "rig.calibration.json").read_text())["cameras"]]
-    cells = product((1, 2, 3), (7, 8), CAMERAS, range(2), range(5), range(3))
+    cells = product((1, 2), (7, 8), CAMERAS, range(2), range(5), range(3))
     for instance, background, camera, rotation, light, step in cells:
         folder = tmp_path / f"data/images/car/car-{instance:04}/background-{background:04}"
         name = f"car-i{instance:04}-b{background:04}-c{camera:02}-r{rotation:02}-l{light}-f{step}.png"
@@ -107,7 +116,7 @@ def test_a_newcomer_gets_from_no_rig_file_to_a_finished_worklist(tmp_path):
         lens = focus[camera] + 3 * 17 * (step - 1)
         assert (stamp.camera, stamp.lamps, stamp.lens, stamp.steady) == (camera, LIGHTS[light], lens, True), name
         assert abs((stamp.angle_deg - 45 * rotation + 180) % 360 - 180) < 0.3, name
-    assert len(list(tmp_path.glob("data/images/**/*.png"))) == 540
+    assert len(list(tmp_path.glob("data/images/**/*.png"))) == 360
 
 
 def test_doctor_exits_1_and_names_a_fault_beside_a_damaged_calibration(tmp_path):

@@ -1,7 +1,6 @@
-"""The capture and hand-control commands, run as programs."""
+"""The capture and hand-control commands, and the JSON and exit statuses that they promise."""
 
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,8 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from hardware_sim.stamp import read_stamp
+from rig.config.plan import NAMED_PLANS
 from turnrig.cli import app
 
 GRID = ("--category", "Car", "--instance", "new", "--background", "7", "--plan", "plan.toml", "--json")
@@ -19,6 +20,7 @@ GRID = ("--category", "Car", "--instance", "new", "--background", "7", "--plan",
 
 @pytest.fixture
 def turnrig(tmp_path, monkeypatch):
+    """Runs a command in this process, or as a program where it has to fail with a `status`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TURNRIG_RIG", "rig.toml")
     monkeypatch.setenv("TURNRIG_STORE", "a störe%20#" + "?" * (sys.platform != "win32"))
@@ -26,6 +28,10 @@ def turnrig(tmp_path, monkeypatch):
     (tmp_path / "rig.toml").write_text('[sim]\nstamp = true\nstate = "bench.json"\n')
 
     def run(*arguments, status=0):
+        if not status:
+            done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+            assert done.exit_code == 0, done.output
+            return done
         command = [sys.executable, "-m", "turnrig", *arguments]
         done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=120)
         assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
@@ -98,11 +104,34 @@ def test_move_lamps_and_snap_drive_one_device_each(turnrig):
     assert "no lamp 7" in turnrig("lamps", "7", status=2).stderr
 
 
-def test_demo_writes_a_full_grid_and_a_contact_sheet(turnrig, tmp_path):
+def test_a_path_can_start_at_the_home_folder_where_no_shell_has_expanded_it(turnrig, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home))
+    turnrig("snap", "--camera", "4", "--plan", "plan.toml", "~/out.png")
+    assert (home / "out.png").exists()
+
+
+def test_a_sessions_problem_names_flags_and_not_keywords(turnrig, tmp_path):
+    (tmp_path / "rig.toml").write_text('[sim]\n[[sim.faults]]\nkind = "lamp_dead"\ndevice = 2')
+    turnrig("instance", "add", "--category", "car")
+    turnrig("background", "add", "--tags", "road")
+    turnrig("worklist", "plan", "--plan", "plan.toml")
+    done = CliRunner().invoke(app, "session --yes --json", catch_exceptions=False)
+    assert (done.exit_code, "add --waive light" in json.loads(done.stdout)["problem"]) == (1, True)
+
+
+def test_an_interrupted_setup_prints_one_json_object(turnrig, mocker):
+    mocker.patch("turnrig.terminal.capture.Terminal.input", side_effect=KeyboardInterrupt)
+    done = CliRunner().invoke(app, "setup --rig new.toml --simulate --json")
+    assert (done.exit_code, json.loads(done.stdout)["complete"], "No rig file" in done.stderr) == (130, False, True)
+
+
+def test_demo_writes_a_full_grid_and_a_contact_sheet(turnrig, mocker):
+    mocker.patch.dict(NAMED_PLANS["paper"], size=[320, 240])
     result = json.loads(turnrig("demo", "out", "--json").stdout)
     with Image.open(result["sheet"]) as sheet:
         assert (result["stored"], sheet.width > 1000, np.asarray(sheet).std() > 20) == (1320, True, True)
-    shutil.rmtree(tmp_path / "out")
 
 
 def test_every_command_has_an_example():
