@@ -1,5 +1,6 @@
 """Small stores and command runners. In the scenes each object is a painted rectangle, so pixels tell the true boxes."""
 
+import functools
 import hashlib
 import io
 import json
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import typer.main
 from PIL import Image
 
 from ingest.calibration import Calibration, CameraCalibration, Geometry
@@ -30,6 +32,13 @@ from turnrig.api.rehearsal import Rehearsal
 from turnrig.cli import main
 
 SIZE = (48, 20)
+_command_of = functools.cache(typer.main.get_command)
+
+
+@pytest.fixture(autouse=True)
+def _commands_built_once(monkeypatch):
+    """Typer builds every command for each call, which takes longer than most of them take on a tiny store."""
+    monkeypatch.setattr("typer.main.get_command", _command_of)
 
 
 def _picture(layout, number, chance):
