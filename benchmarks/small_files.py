@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count, islice, product
 from pathlib import Path
@@ -41,12 +41,19 @@ def lay_out(source: Path, names: Iterator[str], side: int) -> None:
     os.sync()
 
 
+def _delete(folder: Path) -> None:
+    """Many files at a time, since on some disks each deletion waits for the drive."""
+    if folder.exists():
+        subprocess.run(["sh", "-c", 'find "$0" -type f -print0 | xargs -0 -P 16 -n 1000 rm -f', folder], check=True)
+        shutil.rmtree(folder)
+
+
 def _export(store: Path, shape: str, out: Path) -> Cost:
     return turnrig("export", out, "--store", store, "--format", shape)
 
 
-def _warmed(sources: Iterable[Path], job: Callable[[Path], Cost], out: Path) -> Cost:
-    subprocess.run(["tar", "cf", "/dev/zero", *sources], stderr=subprocess.DEVNULL, check=True)  # it reads them all
+def _warmed(source: Path, job: Callable[[Path], Cost], out: Path) -> Cost:
+    subprocess.run(["tar", "cf", "/dev/zero", "-C", source, "."], check=True)  # for /dev/null it would read no file
     os.sync()
     return job(out)
 
@@ -70,16 +77,16 @@ def speed(top: Path, files: int) -> Iterator[Row]:
     source, store = top / "source", top / "store"
     lay_out(source, names, 256)
     turnrig("import", source, "--store", store, "--layout", "ilab")
-    jobs: dict[str, Callable[[Path], Cost]] = {
-        "cp, sync": lambda out: cost("sh", "-c", 'cp -r "$0" "$1" && sync -f "$1"', source, out),
-        "tar, sync": lambda out: cost("sh", "-c", 'tar cf "$1" -C "$0" . && sync "$1"', source, out),
-        "import": lambda out: turnrig("import", source, "--store", out, "--layout", "ilab"),
-        "merge": lambda out: turnrig("merge", store, "--store", out),
-        **{f"export --format {shape}": partial(_export, store, shape) for shape in FLOORS},
+    jobs: dict[str, tuple[Path, Callable[[Path], Cost]]] = {
+        "cp, sync": (source, lambda out: cost("sh", "-c", 'cp -r "$0" "$1" && sync -f "$1"', source, out)),
+        "tar, sync": (source, lambda out: cost("sh", "-c", 'tar cf "$1" -C "$0" . && sync "$1"', source, out)),
+        "import": (source, lambda out: turnrig("import", source, "--store", out, "--layout", "ilab")),
+        "merge": (store, lambda out: turnrig("merge", store, "--store", out)),
+        **{f"export --format {shape}": (store, partial(_export, store, shape)) for shape in FLOORS},
     }
     # Nothing is deleted meanwhile, because ext4 is slow to make files for a while after that.
     outs = (top / f"out-{n}" for n in count())
-    rounds = [{name: _warmed((source, store), job, next(outs)) for name, job in jobs.items()} for _ in range(REPEATS)]
+    rounds = [{name: _warmed(*job, next(outs)) for name, job in jobs.items()} for _ in range(REPEATS)]
     best = {name: min(costs[name] for costs in rounds) for name in jobs}
     for name in list(jobs)[2:]:
         taken, floor = best[name], FLOORS.get(name.split()[-1], "cp, sync")
@@ -125,16 +132,17 @@ def memory(top: Path, files: int) -> Iterator[Row]:
         }.items():
             taken = turnrig(*name.split(), *arguments)
             for used in (source, out):
-                shutil.rmtree(used, ignore_errors=True)
+                _delete(used)
             yield Row(f"{name}, {size:,} photographs", taken.wall_s, taken.peak_mb, note=f"CPU {taken.cpu_s:.1f} s")
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    parts = {speed: 50_000, angles: 40_000, memory: 1_000_000}
+    parts = {speed: 40_000, angles: 40_000, memory: 1_000_000}
     size = next((int(word) for word in sys.argv if word.isdigit()), None)
     for part in [part for part in parts if part.__name__ in sys.argv] or parts:
         with TemporaryDirectory() as folder:
             yield from part(Path(folder), size or parts[part] // (20 if quick else 1))
+            _delete(Path(folder))
 
 
 if __name__ == "__main__":
