@@ -14,7 +14,6 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from ingest.catalog import indexing
 from ingest.catalog.restoring import keys_in
 from ingest.errors import DropOption, InputError, Message, RunCommand, TurnrigError, UseOption
 from ingest.importing.class_folders import class_folders
@@ -35,11 +34,11 @@ from ingest.parallel.executor import Workers, in_jobs
 from ingest.registry.reserved import ANOTHER_COLLECTION, ILAB_INSTANCES, with_import
 from ingest.store import IMPORTS, REPAIR, RecordDamaged, Store, journal
 from ingest.store import layout as kinds
+from ingest.store.listing import MOST_WAITING, list_imported
 from ingest.writing.placing import make_room
 
 _SPOOL = "pending/import"  # where an archive is unpacked
 _COMMIT_EVERY_S = 10.0
-_MOST_WAITING = 5000  # images, whose records are in memory until they are committed
 
 
 @dataclass(frozen=True)
@@ -340,7 +339,7 @@ class _Run:
                     for file in taken.read if consume else ():
                         self._store.files.remove(Path(file))
                 waiting += self._close(key, changed)
-                if waiting >= _MOST_WAITING or time.monotonic() - committed_s > _COMMIT_EVERY_S:
+                if waiting >= MOST_WAITING or time.monotonic() - committed_s > _COMMIT_EVERY_S:
                     self._commit()
                     waiting, committed_s = 0, time.monotonic()
         except Exception:
@@ -363,10 +362,9 @@ class _Run:
         return len(manifest.images)
 
     def _commit(self) -> None:
-        store, changed, unchanged = self._store, self._changed, self._unchanged
+        changed, unchanged = self._changed, self._unchanged
         self._changed, self._unchanged = [], []
-        store.write_all({store.manifest_path(manifest.key): manifest for manifest in changed})
-        indexing.index_all(store.catalog, [*changed, *indexing.disagreeing(store.catalog, unchanged)])
+        list_imported(self._store, changed, unchanged)
 
 
 def _size_of(files: list[SourceFile]) -> int:

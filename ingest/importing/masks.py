@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, ImageOps
 
-from ingest.catalog import indexing
 from ingest.importing.inventory import SourceFile
 from ingest.importing.source import OnSkip, Skip
 from ingest.masks.pixels import Mask, describe_mask
@@ -19,6 +18,7 @@ from ingest.model.records.masks import MaskSet, ViewMask, image_name
 from ingest.parallel.executor import Workers
 from ingest.pictures import Unreadable, opened, plainly_upright
 from ingest.store import Store, layout
+from ingest.store.listing import list_imported
 
 _MOST_LABELS = 16  # a file with more levels than these is a grey picture of a mask
 
@@ -106,5 +106,4 @@ def _keep(store: Store, manifest: ImportManifest, masks: dict[str, tuple[ViewMas
         if files:
             write_masks(store, record, files)
     if manifest.masks is None:
-        store.write(store.manifest_path(manifest.key), manifest := manifest.model_copy(update={"masks": uuid}))
-        indexing.index_all(store.catalog, [manifest])
+        list_imported(store, [manifest.model_copy(update={"masks": uuid})])

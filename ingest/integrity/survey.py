@@ -1,6 +1,5 @@
 """Holds each series' manifest against its folders, the catalog and the bytes of its files. Writes nothing."""
 
-import hashlib
 import os
 from collections import deque
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from ingest.model.records import TODAYS_START, Captured, CollectionRecord, Impor
 from ingest.parallel.executor import Workers, in_jobs
 from ingest.registry.reserved import is_imported
 from ingest.store import IMPORTS, RecordDamaged, Store, journal, volumes
+from ingest.store.files import file_sha256
 from ingest.store.walking import AnyKey, contents, entries, files_under, offline, on_disk
 from ingest.writing.commit import folders_of
 
@@ -103,8 +103,7 @@ def _fault_of(expected: Expected, quick: bool) -> Kind | None:
         if quick or expected.sha256 == UNKNOWN_HASH:
             size = os.stat(expected.at).st_size  # noqa: PTH116
             return None if size and expected.size in (None, size) else "damaged"
-        with open(expected.at, "rb", buffering=0) as file:  # noqa: PTH123
-            return None if hashlib.file_digest(file, "sha256").hexdigest() == expected.sha256 else "damaged"
+        return None if file_sha256(expected.at) == expected.sha256 else "damaged"
     except (FileNotFoundError, NotADirectoryError):
         return "missing"
     except OSError:  # it says nothing about the content, so `repair` must not act on it
@@ -182,7 +181,7 @@ def _with_originals(root: Path, manifest: Captured | ImportManifest | None) -> C
     found: dict[str, dict[str, str]] = {}
     for path in sorted((root / manifest.key.folder()).glob("*-original.*")):
         if is_image_of(manifest.key.stem, path.name):
-            found.setdefault(f"{path.stem}.", {})[path.suffix[1:]] = hashlib.sha256(path.read_bytes()).hexdigest()
+            found.setdefault(f"{path.stem}.", {})[path.suffix[1:]] = file_sha256(path)
     names = (manifest.key.original_path(image.cell, "").rpartition("/")[2] for image in manifest.images)
     pairs = zip(manifest.images, names, strict=True)
     return manifest.replace(images=tuple(i.model_copy(update={"originals": found.get(name, {})}) for i, name in pairs))

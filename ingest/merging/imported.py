@@ -7,7 +7,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from ingest.catalog import indexing
 from ingest.catalog.scratch import Scratch
 from ingest.merging.copying import Copy, copy_all
 from ingest.merging.outcome import Clash, Merged
@@ -16,11 +15,11 @@ from ingest.model.names import LooseCell, SeriesKey, cell_tag
 from ingest.model.records import Identity, ImportedFile, ImportedImage, ImportManifest
 from ingest.parallel.executor import Workers
 from ingest.store import Store
+from ingest.store.listing import MOST_WAITING, list_imported
 from ingest.store.parts import manifests_of
 from ingest.writing.placing import make_room
 
 _ROLES = ("frame", "crop")
-_MOST_WAITING = 5000  # images
 _IMPORT_APART = "Each store keeps its own. To have both, import the other's source here into another collection."
 
 
@@ -84,7 +83,7 @@ class ImportedSeries:
             if (key := theirs.key._replace(part=part)) in self._waiting:
                 self._flush()
             self._plan(key, theirs, images)
-        if self._images >= _MOST_WAITING:
+        if self._images >= MOST_WAITING:
             self._flush()
 
     def _by_part(self, theirs: ImportManifest) -> dict[int, list[ImportedImage]]:
@@ -167,8 +166,7 @@ class ImportedSeries:
                 changed.append(masked.holding(images.values(), axes, plan.roots))
             else:
                 unchanged.append(plan.manifest)
-        target.write_all({target.manifest_path(manifest.key): manifest for manifest in changed})
-        indexing.index_all(target.catalog, [*changed, *indexing.disagreeing(target.catalog, unchanged)])
+        list_imported(target, changed, unchanged)
 
 
 def _in_place(file: ImportedFile) -> bool:

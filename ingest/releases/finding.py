@@ -1,6 +1,5 @@
 """Finds a release's files by their hashes, after a relabel, a redo, a recrop or a discard has moved them."""
 
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from ingest.catalog.restoring import key_of
 from ingest.model.names import GridKey
 from ingest.releases.lists import FrozenSeries
 from ingest.store import Store, layout
+from ingest.store.files import file_sha256
 from ingest.store.parts import manifests_of
 
 
@@ -31,8 +31,9 @@ class FileFinder:
         if (now := self._series[1].get(sha256)) and self._has(now, size):
             return now
         while sha256 not in self._hashed and (candidates := self._aside.get(size)):
-            with suppress(OSError), (self._store.root / (candidate := candidates.pop())).open("rb") as file:
-                self._hashed[hashlib.file_digest(file, "sha256").hexdigest()] = candidate
+            with suppress(OSError):
+                candidate = candidates.pop()
+                self._hashed[file_sha256(self._store.root / candidate)] = candidate
         return self._hashed.get(sha256)
 
     def _has(self, path: str, size: int) -> bool:

@@ -1,6 +1,7 @@
 """Every change to a store's files goes through here, so that it is durable and tests can drop what was not synced."""
 
 import errno
+import hashlib
 import os
 import shutil
 import sys
@@ -16,6 +17,7 @@ from ingest.mounts import on_network_share
 _IS_LOCAL: dict[int, bool] = {}
 _BINARY = getattr(os, "O_BINARY", 0)
 _MANY = 16  # files, from which on a batch is quicker than syncing each
+_BLOCK_BYTES = 1 << 18
 _WAITS_S = (0.01, 0.03, 0.1, 0.3, 0.5, *[1.0] * 9)
 _T = TypeVar("_T")
 
@@ -59,9 +61,24 @@ def read_file(path: str, size: int | None = None) -> bytes:
     try:
         size = os.fstat(descriptor).st_size if size is None else size
         data = os.read(descriptor, size + 1)  # the extra byte shows whether the file goes on
-        return data if len(data) == size else data + b"".join(iter(partial(os.read, descriptor, 1 << 20), b""))
+        return data if len(data) == size else data + b"".join(_blocks(descriptor))
     finally:
         os.close(descriptor)
+
+
+def file_sha256(path: str | Path) -> str:
+    """Unlike `hashlib.file_digest` it clears no buffer first, which takes as long as hashing a small file."""
+    digest, descriptor = hashlib.sha256(), os.open(path, os.O_RDONLY | _BINARY)
+    try:
+        for block in _blocks(descriptor):
+            digest.update(block)
+    finally:
+        os.close(descriptor)
+    return digest.hexdigest()
+
+
+def _blocks(descriptor: int) -> Iterator[bytes]:
+    return iter(partial(os.read, descriptor, _BLOCK_BYTES), b"")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from ingest.catalog.subsets import repeated_hashes
-from ingest.errors import RunCommand, TurnrigError
+from ingest.errors import TurnrigError
 from ingest.model.arguments import Wanted, require_types
 from ingest.model.filters import Filters
 from ingest.model.names import NO_CELL, SeriesKey
@@ -19,10 +19,8 @@ from ingest.model.rows import Row, series_key
 from ingest.model.splits import Part, Split
 from ingest.query.images import Selected, Selection
 from ingest.splits.named import chosen_split, part_of_row, rule_of
-from ingest.store import RecordDamaged, Store
+from ingest.store import REPAIR, RecordDamaged, Store
 from ingest.store.parts import manifests_of
-
-_REPAIR = RunCommand("repair", "restore it")
 
 
 class ListedImage(NamedTuple):
@@ -100,7 +98,7 @@ class SelectedContents(Contents):
         for key, together in groupby(rows, series_key):
             grid = self.store.manifest(key.grid) if key.grid else None
             if grid is None and not (self.store.root / key.import_path).exists():
-                raise TurnrigError(f"The manifest of {key.stem} in {self.store.root} is missing.", _REPAIR)
+                raise TurnrigError(f"The manifest of {key.stem} in {self.store.root} is missing.", REPAIR)
             crop_hash = _FileHashes(self.store, key, grid).of_crop if crops else lambda row: None
             yield ListedSeries(key, grid, self._listed(together, crop_hash))
 
@@ -136,7 +134,7 @@ class _FileHashes:
         if row.crop_path in (None, row.path):
             return row.crop_path and row.sha256
         if row.crop_path not in self._by_path:
-            raise TurnrigError(f"{row.crop_path} is in the catalog but not in its manifest.", _REPAIR)
+            raise TurnrigError(f"{row.crop_path} is in the catalog but not in its manifest.", REPAIR)
         return self._by_path[row.crop_path]
 
 
@@ -150,5 +148,5 @@ def export_rule(selection: Selected[Any], split: Split | str | None) -> SplitRul
 
 def exported_collection(store: Store, name: str) -> ExportedCollection:
     if (record := store.collection(name)) is None:
-        raise RecordDamaged(f"{store.collection_path(name)} is missing.", _REPAIR)
+        raise RecordDamaged(f"{store.collection_path(name)} is missing.", REPAIR)
     return ExportedCollection(name=name, layout=record.layout, axes=record.axes)

@@ -1,7 +1,6 @@
 """The unit of an export's work: one shard, written whole or not at all, by any worker, any number of times."""
 
 import hashlib
-import io
 import json
 import os
 import shutil
@@ -20,7 +19,7 @@ from ingest.export.describing.labels import Labels, label_columns
 from ingest.export.reading.sources import ExportSource, SourceReader
 from ingest.model.records import Record
 from ingest.model.splits import Part
-from ingest.store.files import FileBatch, Files, patiently, sync
+from ingest.store.files import FileBatch, Files, file_sha256, patiently, sync
 
 DRAFTS = ".turnrig/drafts"
 RECEIPTS = ".turnrig/receipts"
@@ -102,12 +101,11 @@ class Draft:
 
     @contextmanager
     def open(self, path: str) -> Iterator[BinaryIO]:
-        with io.BufferedRandom(io.FileIO(self._draft_of(path), "w+"), _BUFFER_BYTES) as file:
+        with Path(draft := self._draft_of(path)).open("wb", _BUFFER_BYTES) as file:
             yield file
             file.flush()
             sync(file.fileno())
-            file.seek(0)
-            self.hashes[path] = hashlib.file_digest(file, "sha256").hexdigest()
+        self.hashes[path] = file_sha256(draft)
 
     def write(self, path: str, data: bytes, sha256: str | None = None) -> None:
         self._batch.create(self._draft_of(path), data)
@@ -179,7 +177,6 @@ def read_receipt(path: Path) -> Receipt | None:
 
 def _holds(path: Path, sha256: str) -> bool:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+        return file_sha256(path) == sha256
     except FileNotFoundError:
         return False

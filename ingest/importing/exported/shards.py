@@ -1,6 +1,5 @@
 """Unpacks the tar or parquet files of an export, whose images have the names that they would have in folders."""
 
-import hashlib
 import re
 import tarfile
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from ingest.export.options import MIXED
 from ingest.export.target import RECORD, ExportRecord, read_record
 from ingest.extras import need_extra
 from ingest.importing.source import MOST_BYTES, NO_TEXT
+from ingest.store.files import file_sha256
 
 _SHARD = re.compile(r"(train|validation|test|held_out)-([0-9a-f]{8}-\d{6}\.tar|\d{6}\.parquet)")
 _IMAGE = re.compile(r"[\w-]+/[\w+-]+\.(png|jpg)", re.ASCII)
@@ -42,9 +42,8 @@ def shard_files(export: ShardedExport, source: Path, spool: Path) -> Iterator[tu
     sums, number = _sums(export.folder), 0
     for shard in sorted(export.folder.glob("data/*")):
         if shard.is_relative_to(source) and _SHARD.fullmatch(shard.name):
-            with shard.open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != sums.get(f"data/{shard.name}"):
-                    raise InputError(f"{shard} is not the file that SHA256SUMS lists. Get the export again.")
+            if file_sha256(shard) != sums.get(f"data/{shard.name}"):
+                raise InputError(f"{shard} is not the file that SHA256SUMS lists. Get the export again.")
             for name, data in _images(shard):
                 if NO_TEXT.search(name) or not (match := _IMAGE.fullmatch(name)):
                     raise InputError(f"{shard} holds {name[:80]!a}, which turnrig did not write.")

@@ -190,7 +190,7 @@ def test_changed_manifest_of_an_older_format_is_restored_though_it_has_no_checks
 
 def test_passing_read_error_sets_nothing_aside(store, turnrig, hashes, mocker):
     before = hashes(store)
-    mocker.patch("hashlib.file_digest", side_effect=OSError(errno.ESTALE, "Stale file handle"))
+    mocker.patch("ingest.integrity.survey.file_sha256", side_effect=OSError(errno.ESTALE, "Stale file handle"))
     status, told = turnrig("repair", "--store", store)
     assert (status, told["unreadable"], told["damaged"], hashes(store)) == (1, 16, 0, before)
 
