@@ -1,5 +1,6 @@
 """Tells where a path leads: to a local disk, to a network share, or to no disk at all because it is a URL."""
 
+import os
 import re
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ _NETWORK_DISKS = re.compile(r"nfs\d?|cifs|smb\w*|afpfs|afs|webdav|9p|drvfs|ceph|
 
 def local_path(given: str | PathLike[str]) -> Path:
     """A user's path, with ~ expanded. Refuses a URL, and rclone's and scp's `host:folder/path`."""
-    path = Path(given).expanduser()
+    path = Path(os.path.expanduser(given))  # noqa: PTH111  Path's own raises for a name such as ~$toys.csv
     if (
         path.parts[1:]
         and _REMOTE.match(path.parts[0])

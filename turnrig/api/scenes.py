@@ -9,7 +9,7 @@ from typing import Any
 
 from PIL import Image
 
-from ingest.errors import InputError, Problems
+from ingest.errors import Argument, InputError, Problems
 from ingest.export.sheet import require_free
 from ingest.model.filters import choose
 from ingest.model.names import MAIN, SceneKey
@@ -71,7 +71,7 @@ def rehearse_scene(rig: Rig | str | Path, store: str | Path, chart: Path, **requ
 def preview_scene(views: Views, out: Path, *, most: int, seed: int, replace: bool) -> tuple[int, int]:
     """Draw some of these views with their boxes. Returns how many it shows, and how many there are."""
     if not 1 <= most <= MOST_SHOWN:
-        raise InputError(f"--most must be from 1 to {MOST_SHOWN}, not {most}.")
+        raise InputError(Argument("most"), f"must be from 1 to {MOST_SHOWN}, not {most}.")
     _check_out(out, views.store.root, replace=replace)
     if not (matching := views.count()):
         raise InputError(f"No view of a scene in {views.store.root} matches, so there is nothing to draw.")
@@ -105,9 +105,10 @@ def _requested(
 ) -> Iterator[tuple[Rig, Store, SceneRequest]]:
     target, problems = Store(local_path(store), operator=operator), Problems()
     if not 1 <= views <= MOST_VIEWS:
-        problems.add(f"--views must be from 1 to {MOST_VIEWS}, not {views}. Another --seed adds more to the scene.")
+        more = ("Another", Argument("seed"), "adds more to the scene.")
+        problems.add(Argument("views"), f"must be from 1 to {MOST_VIEWS}, not {views}.", *more)
     if not 0 <= seed < 2**32:
-        problems.add(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
+        problems.add(Argument("seed"), f"must be from 0 to {2**32 - 1}, not {seed}.")
     with problems:
         loaded = load_scene(scene, name)
         key = SceneKey.checked(collection, loaded.name)

@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option, Typer
 from turnrig.cli.options import CollectionOption, JsonOption, StoreOption, report
 from turnrig.cli.resuming import resumable
 from turnrig.cli.store_options import group
+from turnrig.terminal.wording import worded
 
 if TYPE_CHECKING:
     from rig.sessions.batch import BatchResult
@@ -66,7 +67,7 @@ def populate(
             on_progress=show,
         )
     for problem in result.problems:
-        print(problem, file=sys.stderr)
+        print(worded(problem), file=sys.stderr)
     text = f"{result.complete_grids} of {result.grids} grids are complete; this run stored {result.stored:,} images."
     report(as_json, asdict(result) | {"complete": result.complete}, text)
     if not result.complete:

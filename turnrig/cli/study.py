@@ -95,7 +95,7 @@ def study(
             transform=None,
             **filters,
         )
-    page = out.expanduser() / "index.html"
+    page = out / "index.html"
     by_status = {
         status: [record.study for record in records if record.status == status]
         for status in ("done", "lacking", "failed")
