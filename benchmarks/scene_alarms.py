@@ -75,7 +75,7 @@ def _misplaced(seeds: range) -> Row:
 
 
 def measure(quick: bool = False) -> list[Row]:
-    seeds = range(3000, 3001 if quick else 3040)  # a threshold that is tuned on these needs new ones
+    seeds = range(4000, 4001 if quick else 4040)  # a threshold that is tuned on these needs new ones
     return [_sound(seeds), _misplaced(seeds)]
 
 

@@ -53,11 +53,11 @@ class Ground:
 
     def as_blurred_as(self, other: "Ground", area: Area) -> Plane:
         """Its `logs` in this area, blurred wherever the other view is from farther off or more aslant."""
-        levels = np.exp(self.logs[self.part(area)])
+        levels = cv2.exp(self.logs[self.part(area)])
         variance = _BLUR_A_SPAN**2 * (other.spans_mm[other.part(area)] ** 2 - self.spans_mm[self.part(area)] ** 2)
         share = (variance / _MOST_BLUR_MM**2).clip(0, 1)[..., None]
         return np.asarray(
-            np.log(levels + share * (cv2.GaussianBlur(levels, (0, 0), _MOST_BLUR_MM) - levels)), np.float32
+            cv2.log(levels + share * (cv2.GaussianBlur(levels, (0, 0), _MOST_BLUR_MM) - levels)), np.float32
         )
 
     def hidden(self, placed: Placed) -> Matrix:

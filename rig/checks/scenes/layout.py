@@ -152,32 +152,25 @@ class _Pair:
         area = first.overlap(second)
         assert area
         self.area = area
-        self._views = first, second
         near = [placed for placed in layout.objects if first.touches(placed, area) or second.touches(placed, area)]
         self._outlines = {placed: (first.hidden(placed), second.hidden(placed)) for placed in near}
         self._seen = first.seen[first.part(area)] & second.seen[second.part(area)]
         every = [points for outlines in self._outlines.values() for points in outlines]
         every += [points for view in (first, second) for placed in layout.objects for points in view.shaded(placed)]
         self.bare = self._seen & ~covered(every, area, MARGIN_MM)
-        self._excess = _excess(first.logs[first.part(area)], second.logs[second.part(area)], self.bare)
+        # A far or slanting view washes out thin dark lines, such as a marker's border, so the print itself would differ.
+        as_seen = first.logs[first.part(area)], second.logs[second.part(area)]
+        blurred_alike = first.as_blurred_as(second, area), second.as_blurred_as(first, area)
+        self._excess = np.minimum(_excess(*as_seen, self.bare), _excess(*blurred_alike, self.bare))
 
     def stray(self) -> tuple[int, int] | None:
         """A place where the two differ, and no object accounts for it."""
-        if not self._patch(self._excess):
-            return None
-        # A far or slanting view washes out thin dark lines, such as a marker's border, so the print itself can differ.
-        first, second = self._views
-        alike = first.as_blurred_as(second, self.area), second.as_blurred_as(first, self.area)
-        return self._patch(np.minimum(self._excess, _excess(*alike, self.bare)))
-
-    def _patch(self, excess: Plane) -> tuple[int, int] | None:
-        """The peak of the largest patch of bare paper that differs plainly, if it is large enough to be a thing."""
-        differs = ((excess > _PLAIN) & self.bare).astype(np.uint8)
+        differs = ((self._excess > _PLAIN) & self.bare).astype(np.uint8)
         _, labels, stats, _ = cv2.connectedComponentsWithStats(differs)
         areas = stats[1:, cv2.CC_STAT_AREA]
         if not len(areas) or areas.max() < LEAST_STRAY_MM2:
             return None
-        row, column = np.unravel_index(np.where(labels == 1 + areas.argmax(), excess, 0).argmax(), labels.shape)
+        row, column = np.unravel_index(np.where(labels == 1 + areas.argmax(), self._excess, 0).argmax(), labels.shape)
         return int(self.area[0] + column), int(self.area[1] + row)
 
     def sightings(self) -> Iterator[tuple[Placed, Plane]]:

@@ -11,6 +11,7 @@ from rig.geometry.ground import Area, covered
 from rig.imaging.summary import Plane
 
 _NEAR_MM, _FAR_MM, _SEARCHED_MM = 3, 8, 14
+_ALLOWED_MM = 3.7  # how far 2 mm and 3 degrees move the end of a bus
 _CONFIRMING, _REFUTING = 0.0015, -0.002  # leads; in the simulator, sound scenes give -0.001 or more
 _LITTLE_MM2 = 2000  # so that a glimpse decides nothing
 _SHIFTS = np.mgrid[-_SEARCHED_MM : _SEARCHED_MM + 1, -_SEARCHED_MM : _SEARCHED_MM + 1]
@@ -29,10 +30,10 @@ def slid(outlines: Sequence[Matrix], differs: Plane, area: Area, others: Sequenc
     return np.asarray(cv2.matchTemplate(around, shape, cv2.TM_CCORR), np.float32)
 
 
-def _lead(held: Plane) -> float:
+def _lead(held: Plane, near_mm: float) -> float:
     """By what share the best shift nearby holds more than the best far one. The true shift holds all there is."""
     far = held[(_AWAY_MM >= _FAR_MM) & (_AWAY_MM <= _SEARCHED_MM)]
-    return float((held[_AWAY_MM <= _NEAR_MM].max() - far.max()) / (held.max() + _LITTLE_MM2))
+    return float((held[_AWAY_MM <= near_mm].max() - far.max()) / (held.max() + _LITTLE_MM2))
 
 
 class PlaceWatch:
@@ -42,7 +43,7 @@ class PlaceWatch:
         self._held: dict[Placed, Plane] = {}
 
     def confirmed(self, placed: Placed) -> bool:
-        return placed in self._held and _lead(self._held[placed]) > _CONFIRMING
+        return placed in self._held and _lead(self._held[placed], _NEAR_MM) > _CONFIRMING
 
     def check(self, sightings: Iterable[tuple[Placed, Plane]]) -> tuple[Placed, tuple[int, int]] | None:
         """Takes a batch's. Gives the object that is most surely elsewhere, and about how far along x and y."""
@@ -55,8 +56,8 @@ class PlaceWatch:
             self._held[placed] = held + before * (1 - float(held.max() / (held.max() + before.max() + 1)))
         # A best shift at the end of the search has found something else, such as a blurred marker.
         found = (placed for placed, held in batch.items() if _AWAY_MM.flat[held.argmax()] < _SEARCHED_MM)
-        worst = min(found, key=lambda placed: _lead(batch[placed]), default=None)
-        if worst is None or _lead(batch[worst]) > _REFUTING:
+        worst = min(found, key=lambda placed: _lead(batch[placed], _ALLOWED_MM), default=None)
+        if worst is None or _lead(batch[worst], _ALLOWED_MM) > _REFUTING:
             return None
         y, x = _SHIFTS.reshape(2, -1)[:, batch[worst].argmax()].tolist()
         return worst, (x, y)

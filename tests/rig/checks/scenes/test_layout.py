@@ -77,6 +77,15 @@ def test_marker_that_a_far_view_washes_out_is_no_object_but_a_small_thing_is(thi
     assert misplaced.at_mm == pytest.approx((3, -23), abs=3) if thing_mm else misplaced is None
 
 
+@pytest.mark.parametrize(("from_mm", "refuted"), [((2, 3), False), ((3, 4), True)])
+def test_outline_that_fits_alike_along_a_line_is_refuted_only_if_no_allowed_place_is_on_it(from_mm, refuted):
+    """As a tank's does, whose barrel is too thin to show where it ends."""
+    watch, held = PlaceWatch(), np.full((29, 29), 4900, np.float32)
+    for step in range(6):
+        held[14 + from_mm[1] + step, 14 + from_mm[0] + step] = 5000
+    assert bool(watch.check([(BLOCK, held)])) == refuted and not watch.confirmed(BLOCK)
+
+
 def test_something_at_the_end_of_the_search_neither_refutes_nor_confirms():
     watch, held = PlaceWatch(), np.zeros((29, 29), np.float32)
     held[0, 14] = 500
