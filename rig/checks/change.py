@@ -10,16 +10,17 @@ import numpy as np
 from ingest.calibration import FrameScatter
 from ingest.model.axes import Light
 from rig.checks.baseline import Baseline, CameraBaseline
-from rig.checks.light import name_of, share_off
+from rig.checks.light import name_of, share_off, single_lamps
 from rig.checks.references import Lamps, Thumbs
 from rig.checks.result import CheckResult, against_limit, worst
 from rig.imaging.difference import difference
-from rig.imaging.levels import LightMap, log_gain
+from rig.imaging.levels import LightMap, cells, log_gain
 from rig.imaging.summary import FrameSummary
 
 _Frames = Mapping[int, Sequence[FrameSummary]]  # by camera
 _GAIN_SIGMAS = 5
 _SAME_VIEW = 0.003  # the share of a picture that may differ
+_MUCH_MORE_ALIKE = 0.8
 _SMALL_PATCH_GAIN = 0.12  # by how much refocusing can change the light of a small object on black
 _ZOOM_OFF_CENTRE = 0.15  # refocusing zooms about a point that can lie this share of the width from the middle
 
@@ -92,7 +93,9 @@ def check_not_dimmer(earlier: Thumbs, now: _Frames, baseline: Baseline) -> Check
                 continue
             then = LightMap.as_then(thumb, frame)
             gain = log_gain(then, LightMap.of_frame(frame))
-            if gain is not None and difference(thumb, frame.thumb, scatter, refocused=True).area < _SAME_VIEW:
+            if gain is None or _had_another_lamp(then, frame, now[camera]):
+                continue
+            if difference(thumb, frame.thumb, scatter, refocused=True).area < _SAME_VIEW:
                 seen.setdefault(lamps, []).append((share_off(min(gain, 0)), gain_noise(then, scatter)))
     losses = {lamps: np.median(seen[lamps], axis=0).tolist() for lamps in sorted(seen, key=len)}
     # All lamps droop as they warm up, and together that would pass for a large part of one.
@@ -104,6 +107,15 @@ def check_not_dimmer(earlier: Thumbs, now: _Frames, baseline: Baseline) -> Check
         fault = f"{{camera}} saw the light of {name_of(lamps)} fade at an earlier try, and it is still dim."
         results.append(against_limit("light", figure, limit, f"{fault} Check the bulbs."))
     return worst(*results) if results else None
+
+
+def _had_another_lamp(then: LightMap, frame: FrameSummary, frames: Sequence[FrameSummary]) -> bool:
+    """Whether an earlier picture is lit more like this frame with another lamp added than like this frame alone."""
+    usable = then.bright & ~then.clipped
+    others = (other for lamp, other in single_lamps(frames).items() if lamp not in frame.lamps)
+    sums = [then.logs - np.log(cells(frame.radiance + other.radiance) + 1e-9) for other in others]
+    alone = (then.logs - LightMap.of_frame(frame).logs)[usable]
+    return bool(usable.any()) and any(ratios[usable].std() < _MUCH_MORE_ALIKE * alone.std() for ratios in sums)
 
 
 def _lamp_share(lamps: Lamps, noise: float, limit: float) -> float:

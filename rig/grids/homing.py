@@ -87,7 +87,7 @@ class Homing:
         """After a doubtful comparison at home: if home lies elsewhere, how far the table was from its count."""
         camera = self._camera(comparison.changed or comparison.same)
         scan = not (comparison.same or self._scanned_in_vain)
-        offset = self._search(camera, scan=scan) if comparison.changed else self._descend(camera, 0)
+        offset = self._search(camera, scan=scan) if comparison.changed else self._best_fit(camera, 0, scan=False)
         if offset is not None and abs(offset) <= _FINE_DEG:
             offset = None
         self._scanned_in_vain = offset is None and (scan or self._scanned_in_vain)
@@ -109,11 +109,17 @@ class Homing:
                 break
             offset -= wrapped(turn.angle_deg)
         if not turn.firm:
-            offset = self._descend(camera, offset if abs(offset) <= 2 * _SCAN_DEG else 0.0)
-            if scan and not self._fit(camera, offset)[0]:
-                coarse = range(-_SCAN_DEG, _SCAN_DEG + 1, _SCAN_STEP_DEG)
-                offset = self._descend(camera, min(coarse, key=lambda at: self._fit(camera, at)[1]))
+            offset = self._best_fit(camera, offset if abs(offset) <= 2 * _SCAN_DEG else 0.0, scan=scan)
         return offset if self._fit(camera, offset)[0] else None
+
+    def _best_fit(self, camera: int, start: float, *, scan: bool) -> float:
+        """The count at which the pictures differ least from home's. It is 0 unless another is clearly better."""
+        offset = self._descend(camera, start)
+        if scan and not self._fit(camera, offset)[0]:
+            coarse = range(-_SCAN_DEG, _SCAN_DEG + 1, _SCAN_STEP_DEG)
+            offset = self._descend(camera, min(coarse, key=lambda at: self._fit(camera, at)[1]))
+        # Both are seen again, because a fault that passes during the search makes every later place look better.
+        return offset if offset and self._fit(camera, offset)[1] < _BETTER * self._fit(camera, 0)[1] else 0.0
 
     def _descend(self, camera: int, offset: float) -> float:
         """Steps to the side that fits better, ever more finely. This needs no print, shadows or camera above."""

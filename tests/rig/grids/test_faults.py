@@ -43,6 +43,8 @@ def rotations(bench, **filters):
         pytest.param((500020,), id="a dark object on black slips by 5 degrees"),
         pytest.param((500041,), id="a relay sticks, and the camera that took the dark shot fails"),
         pytest.param((500125,), id="lamps droop between two tries"),
+        pytest.param((600309,), id="a relay sticks in an earlier try, where shadows are faint"),
+        pytest.param((600380,), id="a lamp recovers while home is sought"),
         pytest.param((300506,), id="a sliver of the rim looks like the bench"),
     ],
     ids=str,
