@@ -148,10 +148,9 @@ class Filters:
 
 def choose(argument: str, term: Term, known: tuple[_Word, ...]) -> frozenset[_Word]:
     """The words of a list, each of which must be known. `argument` names the list in an error."""
-    name = argument.lstrip("-").replace("-", "_")
-    words = [] if term is None else _words(name, term)
+    words = [] if term is None else _words(argument, term)
     if unknown := [word for word in words if word not in known]:
-        raise InputError(Argument(name), f"does not know {unknown[0]!r}. It takes: {', '.join(known)}.")
+        raise InputError(Argument(argument), f"does not know {unknown[0]!r}. It takes: {', '.join(known)}.")
     return frozenset(word for word in known if word in words)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cv2
 
-from ingest.errors import Problems
+from ingest.errors import Problems, UseOption
 from ingest.model.filters import choose_checks
 from ingest.model.names import MAIN, GridKey, clean_name
 from ingest.model.verdicts import Check
@@ -114,8 +114,8 @@ def _watched(
         key, operator = alarm.unchanged.key, rig.bench.operator
         if isinstance(operator, Vouching) and operator.vouches_for(Place(key.category, key.instance, key.background)):
             return True
-        remedy = "Change it; or, if it is right as it stands, say so in a terminal or add --waive swapped."
-        if terminal.input(f"{alarm} Is it right as it stands? [y/N]", remedy).strip().lower() not in ("y", "yes"):
+        remedy = "Change it, or answer in a terminal.", UseOption("waive", "take it as it stands", "swapped")
+        if terminal.input(f"{alarm} Is it right as it stands? [y/N]", *remedy).strip().lower() not in ("y", "yes"):
             raise alarm
         return True
 

@@ -50,7 +50,7 @@ def populate(
     with problems:
         target.admit("simulated")
     with problems:
-        asked = choose("--category", categories, (*CATEGORIES, "all"))
+        asked = choose("category", categories, (*CATEGORIES, "all"))
         names = CATEGORIES if "all" in asked else sorted(asked)
     with problems:
         collection = GridKey.checked(collection, "car", instances, 0).collection

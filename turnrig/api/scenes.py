@@ -113,7 +113,7 @@ def _requested(
         loaded = load_scene(scene, name)
         key = SceneKey.checked(collection, loaded.name)
     with problems:
-        waived = choose("--waive", waive or None, SCENE_CHECKS)
+        waived = choose("waive", waive or None, SCENE_CHECKS)
     with ExitStack() as stack:
         with problems:
             opened = rig if isinstance(rig, Rig) else stack.enter_context(load_rig(rig, terminal))

@@ -64,7 +64,7 @@ def import_(
         raise InputError(f"--layout does not know {layout!r}. It takes: {', '.join(LAYOUTS)}.")
     chosen = LAYOUTS[layout.lower()] if layout else None if pattern is None else layout_of(pattern)
     names = None if masks is None else mask_names(masks)
-    request = Request(source.expanduser(), chosen, collection, in_place, origin.value if origin else None, names)
+    request = Request(source, chosen, collection, in_place, origin.value if origin else None, names)
     listed: list[dict[str, object]] = []
 
     def show(skip: "Skip") -> None:
@@ -73,7 +73,7 @@ def import_(
             listed.append(skip._asdict())
 
     with bulk_job(store, scheduler) as workers:
-        done = import_source(Store(store.expanduser()), request, workers, show)
+        done = import_source(Store(store), request, workers, show)
     text = (
         f"Imported {done.imported:,} images into the collection {done.collection}, as {done.layout}. "
         f"Already there: {done.already_there:,}. Skipped files: {done.skipped:,}"
@@ -111,9 +111,9 @@ def merge(
     from ingest.store import Store
 
     kinds: tuple[Same, ...] = ("instances", "backgrounds")
-    agreed = choose("--same", same or None, kinds)
+    agreed = choose("same", same or None, kinds)
     with bulk_job(store, scheduler) as workers:
-        done = merge(Store(other.expanduser()), Store(store.expanduser()), workers, agreed)
+        done = merge(Store(other), Store(store), workers, agreed)
     done.clashes = [clash._replace(advice=worded(clash.advice)) for clash in done.clashes]
     lines = [f"Clash: {clash.kind} {clash.what} {clash.why}. {clash.advice}" for clash in done.clashes]
     lines += [f"Missing or damaged: {path}" for path in done.unreadable]

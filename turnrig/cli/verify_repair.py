@@ -120,7 +120,7 @@ def _run(
             findings.append(fault._asdict())
 
     with bulk_job(root, scheduler) as workers:
-        return job(Store(root.expanduser()), workers, show, quick=quick), findings
+        return job(Store(root), workers, show, quick=quick), findings
 
 
 def _cut_short(tally: "Tally") -> str:

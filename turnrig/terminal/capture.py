@@ -3,7 +3,7 @@
 import sys
 from typing import TYPE_CHECKING
 
-from ingest.errors import InputError
+from ingest.errors import InputError, Part
 from rig.control.events import Event, Progress, Restart, Retrying, RigFree
 from rig.seams import LayOut, Place, PlaceSheet, Prompt, SwitchByHand, TurnByHand
 from turnrig.terminal.wording import worded
@@ -53,10 +53,10 @@ class Terminal:
         remedy = "If this is another object, give it its own --instance number. If it is the same, add --redo."
         return self.input(text, remedy).strip().lower() in ("y", "yes")
 
-    def input(self, text: str, remedy: str) -> str:
+    def input(self, text: str, *remedy: Part) -> str:
         """`remedy` says what to do where there is no terminal."""
         if not at_terminal():
-            raise InputError(f"{text.removesuffix(' [y/N]')}\nThere is no terminal to ask at. {remedy}")
+            raise InputError(f"{text.removesuffix(' [y/N]')}\nThere is no terminal to ask at.", *remedy)
         self.end_progress()
         print(f"\a{text} ", end="", file=sys.stderr, flush=True)
         answer = sys.stdin.readline()

@@ -158,7 +158,7 @@ class _Pair:
         every = [points for outlines in self._outlines.values() for points in outlines]
         every += [points for view in (first, second) for placed in layout.objects for points in view.shaded(placed)]
         self.bare = self._seen & ~covered(every, area, MARGIN_MM)
-        # A far or slanting view washes out thin dark lines, such as a marker's border, so the print itself would differ.
+        # A far or slanting view washes out thin dark lines, such as a marker's border, and so seems to differ.
         as_seen = first.logs[first.part(area)], second.logs[second.part(area)]
         blurred_alike = first.as_blurred_as(second, area), second.as_blurred_as(first, area)
         self._excess = np.minimum(_excess(*as_seen, self.bare), _excess(*blurred_alike, self.bare))

@@ -33,7 +33,7 @@ def slid(outlines: Sequence[Matrix], differs: Plane, area: Area, others: Sequenc
 def _lead(held: Plane, near_mm: float) -> float:
     """By what share the best shift nearby holds more than the best far one. The true shift holds all there is."""
     far = held[(_AWAY_MM >= _FAR_MM) & (_AWAY_MM <= _SEARCHED_MM)]
-    return float((held[_AWAY_MM <= near_mm].max() - far.max()) / (held.max() + _LITTLE_MM2))
+    return float((held[near_mm >= _AWAY_MM].max() - far.max()) / (held.max() + _LITTLE_MM2))
 
 
 class PlaceWatch:

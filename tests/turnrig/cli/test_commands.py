@@ -109,7 +109,8 @@ def test_a_path_can_start_at_the_home_folder_where_no_shell_has_expanded_it(turn
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(home))
     turnrig("snap", "--camera", "4", "--plan", "plan.toml", "~/out.png")
-    assert (home / "out.png").exists()
+    turnrig("snap", "--camera", "4", "--plan", "plan.toml", "~$out.png")  # as Office names a file, and no one's home
+    assert (home / "out.png").exists() and (tmp_path / "~$out.png").exists()
 
 
 def test_a_sessions_problem_names_flags_and_not_keywords(turnrig, tmp_path):
