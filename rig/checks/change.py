@@ -20,6 +20,7 @@ from rig.imaging.summary import FrameSummary
 _Frames = Mapping[int, Sequence[FrameSummary]]  # by camera
 _GAIN_SIGMAS = 5
 _SAME_VIEW = 0.003  # the share of a picture that may differ
+_UNUSUAL_AREA, _UNUSUAL_GAIN = 0.15, 0.27  # shares of the limits; a sound rig stays under them
 _MUCH_MORE_ALIKE = 0.8
 _SMALL_PATCH_GAIN = 0.12  # by how much refocusing can change the light of a small object on black
 _ZOOM_OFF_CENTRE = 0.15  # refocusing zooms about a point that can lie this share of the width from the middle
@@ -47,7 +48,7 @@ def check_clear(frames: Sequence[FrameSummary], known: CameraBaseline) -> CheckR
             f"{{camera}} saw {area:.1%} of its picture change while nothing should move. "
             "Keep hands and other things out of view, and the object and cameras still."
         )
-        results.append(against_limit("clear", area, limit, fault))
+        results.append(against_limit("clear", area, limit, fault, unusual=area > _UNUSUAL_AREA * limit))
     return worst(*results) if results else CheckResult("clear", "unverified")
 
 
@@ -75,7 +76,8 @@ def check_steady_light(frames: _Frames, baseline: Baseline) -> CheckResult | Non
             f"{{camera}} saw the light of {what} change by {math.expm1(gain):+.0%}.{one} "
             "Check for a loose lamp, a stuck relay or light from outside."
         )
-        results.append(against_limit("light", share_off(gain) / _lamp_share(light.lamps, noise, limit), limit, fault))
+        figure, unusual = share_off(gain) / _lamp_share(light.lamps, noise, limit), max(_UNUSUAL_GAIN * limit, noise)
+        results.append(against_limit("light", figure, limit, fault, unusual=share_off(gain) > unusual))
     return worst(*results)
 
 

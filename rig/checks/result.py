@@ -1,6 +1,6 @@
 """The result of one check, for one camera at one angle or in one view."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ingest.model.verdicts import Check, Verdict
 
@@ -17,6 +17,7 @@ class CheckResult:
     figure: float | None = None
     message: str = ""  # for a failure: what was seen, and what to do. "{camera}" stands for the camera's name
     limit: float | None = None
+    near_miss: str = ""  # for a pass by a figure that a sound rig seldom gives: the message of its failure
 
     @property
     def failed(self) -> bool:
@@ -36,12 +37,15 @@ def judged(check: Check, figure: float, fault: str | None) -> CheckResult:
     return CheckResult(check, "failed" if fault else "passed", round(float(figure), 4), fault or "")
 
 
-def against_limit(check: Check, figure: float, limit: float, fault: str) -> CheckResult:
-    """`fault` is the message in case the figure is beyond the limit."""
-    beyond = figure < limit if check in LOWER_LIMITS else abs(figure) > limit
-    return CheckResult(check, "failed" if beyond else "passed", round(float(figure), 4), fault * bool(beyond), limit)
+def against_limit(check: Check, figure: float, limit: float, fault: str, *, unusual: bool = False) -> CheckResult:
+    """`fault` is the message in case the figure is beyond the limit. A pass that is `unusual` is a near miss."""
+    if figure < limit if check in LOWER_LIMITS else abs(figure) > limit:
+        return CheckResult(check, "failed", round(float(figure), 4), fault, limit)
+    return CheckResult(check, "passed", round(float(figure), 4), "", limit, fault if unusual else "")
 
 
 def worst(*results: CheckResult) -> CheckResult:
-    """The first that failed, or else the one closest to failing."""
-    return next((result for result in results if result.failed), None) or max(results, key=lambda result: result.load)
+    """The first that failed. Or else the one closest to failing, with the first near miss of any."""
+    near_miss = next((result.near_miss for result in results if result.near_miss), "")
+    failure = next((result for result in results if result.failed), None)
+    return failure or replace(max(results, key=lambda result: result.load), near_miss=near_miss)

@@ -1,6 +1,7 @@
 """Runs the checks on a sweep, and turns those that fail into failures with a message."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 from ingest.errors import Message
 from ingest.model.verdicts import GRID_CHECKS, Check
@@ -70,12 +71,30 @@ def judge_light(sweep: Sweep, results: Mapping[int, Results], baseline: Baseline
                 levels.result, *filter(None, (steady, check_sums(seen, baseline[camera]), check_same_lamp(seen)))
             )
             if not result.failed:
-                result = result if levels.result.verdict == "passed" else levels.result
+                result = replace(
+                    result if levels.result.verdict == "passed" else levels.result, near_miss=result.near_miss
+                )
             elif disturbed and not (steady and (steady.figure or 0) > _WHOLE_LAMP):
                 # A hand changes the light a little, and a lamp that fails also moves the shadows.
                 result = CheckResult("light", "unverified")
             results[camera]["light"] = result
     return suspect
+
+
+class SecondLook:
+    """Has a sweep shot again after a near miss. Two in a row are usual for this rig, and so all later ones pass."""
+
+    def __init__(self) -> None:
+        self._in_a_row = 0
+
+    def judge(self, results: Mapping[int, Results]) -> None:
+        """Makes failures of the near misses that are to be shot again."""
+        if self._in_a_row > 1 or any(one.failed for found in results.values() for one in found.values()):
+            return
+        near = [(found, one) for found in results.values() for one in found.values() if one.near_miss]
+        self._in_a_row = self._in_a_row + 1 if near else 0
+        for found, one in near if self._in_a_row == 1 else ():
+            found[one.check] = replace(one, verdict="failed", message=one.near_miss)
 
 
 def share(results: Mapping[int, Results], check: Check) -> None:

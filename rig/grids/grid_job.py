@@ -20,7 +20,7 @@ from rig.control.events import Listener, Progress, Standing
 from rig.control.failures import CaptureFailure, raise_first
 from rig.control.shooter import Shooter
 from rig.devices import Shot
-from rig.engine.judge import SHARED, Results, failures_of, judge_camera, judge_light, share
+from rig.engine.judge import SHARED, Results, SecondLook, failures_of, judge_camera, judge_light, share
 from rig.engine.recipe import overhead_camera, recipe_for
 from rig.engine.retries import Phase
 from rig.engine.sweep import Sweep, Sweeper
@@ -59,13 +59,16 @@ class GridJob:
         self._cameras = {*plan.cameras, *([] if self._overhead is None else [self._overhead])}
         self._watcher = None if "angle" in waived else choose_watcher(self._sweeper.baseline, self._cameras)
         self.filing = GridFiling(writer, self._references, self._watcher, self._recipe.reference_focus, check_first)
-        placement = PlacementAudit(self._sweeper, self._references, waived)
+        self._placement = placement = PlacementAudit(self._sweeper, self._references, waived)
         self._homing = Homing(placement)
         self._auditor = Auditor(placement, self._homing, writer, self.filing, waived)
         self._audits = not {*CONFIRMED, "angle"} <= waived
         self._suspicions = 0
+        self._second_look = SecondLook()
         # Until an audit has passed, a resumed grid may have anything on the table.
         self._unconfirmed = self.shooter.lost = bool(writer.manifest.images or self._references.home.thumbs)
+        # The cameras that may have a hand in view.
+        self._disturbed = set(self._cameras if self._unconfirmed else ())
 
     @property
     def missing(self) -> frozenset[Cell]:
@@ -88,6 +91,7 @@ class GridJob:
 
     def verify(self) -> None:
         """A person is not asked to turn the table home after each failure. The closing audit comes anyway."""
+        self._require_still()
         if self._unconfirmed or not self._rig.manual_table:
             with self._resuming():
                 self._audit()
@@ -120,10 +124,17 @@ class GridJob:
         return Phase.SHOOT if self.missing or self._auditor.owed else Phase.CLOSE
 
     def _audit(self, lasting: CaptureFailure | None = None) -> None:
+        self._require_still()
         if self._audits and self._references.home.thumbs:
             self._auditor.audit(self._cameras, lasting)
         else:
             self._writer.resolve((*CONFIRMED, *GUARDED), "unverified")
+
+    def _require_still(self) -> None:
+        """Pictures with a resting hand pass now and then, so trying until they do would store it."""
+        if self._disturbed and "clear" not in self._waived:
+            self._placement.watch(max(self._disturbed, key=lambda n: (self._sweeper.baseline[n].steepness, n)))
+        self._disturbed.clear()
 
     def close(self) -> None:
         self._writer.commit(self._writer.manifest.replace(closed=True))
@@ -132,6 +143,8 @@ class GridJob:
         self._auditor.revisits.clear()  # only straight after an audit is the table known to be right
         if failure.cause == "angle":
             self._auditor.note_break()
+        for one in (failure, *failure.others):
+            self._disturbed |= one.cameras if one.cause in ("clear", "unmoved") else set()
 
     def give_up(self, failure: CaptureFailure) -> None:
         """Release as many images as an audit still can, and leave the table where a new start expects it."""
@@ -229,6 +242,7 @@ class GridJob:
         light_suspect = "light" not in waived and judge_light(sweep, results, baseline, self._references.home)
         if "light" not in waived and sweep.angle_deg == HOME_DEG:
             self._hold_against_earlier_tries(sweep, results)
+        self._second_look.judge(results)
         if self._spoilt(results) or not sweep.whole:
             return results, False, False
         angle = CheckResult("angle", "waived") if "angle" in waived else self._angle(sweep)

@@ -27,6 +27,8 @@ from rig.pixels import sends_damage
 
 HOME_DEG = 0.0
 _PLAY_DEG, _BY_HAND_DEG = 0.5, 4.0  # how closely a motor, and a person, return the table
+_BY_HAND_SHIFT = 0.015  # of its width; a camera at the side sees the print move so far when the table is that much off
+_WATCHED_FRAMES, _WATCH_PAUSE_S = 8, 0.3
 _WIDE_AREA = 0.1  # more than an object and its shadows cover
 _MOVED = (
     "{camera} sees that the object or its background has moved since this grid began, or that a hand or something "
@@ -107,6 +109,17 @@ class PlacementAudit:
                 raise failure_of(result, [camera], self._rig.settings)
         return second
 
+    def watch(self, camera: int) -> None:
+        """Raises CaptureFailure unless all that this camera sees holds still for a few seconds."""
+        frames: list[FrameSummary] = []
+        for _ in range(_WATCHED_FRAMES):
+            frames += self.glance(None, [camera], self.references.home.lights[:1] or [self._rig.all_lamps]).whole.get(
+                camera, []
+            )
+            if (result := check_clear(frames, self.baseline[camera])).failed:
+                raise failure_of(result, [camera], self._rig.settings)
+            self._rig.wait(_WATCH_PAUSE_S)
+
     def glance(self, angle_deg: float | None, cameras: Collection[int], lights: Sequence[Lamps]) -> Sweep:
         """One frame under each light, as the reference pictures were taken. With no angle the table stays."""
         recipe = Recipe.of_lamps(lights, [self._reachable(self.references.home.focus_steps or 0)])
@@ -141,7 +154,7 @@ class PlacementAudit:
             found = comparison.differences[camera] = self._difference(camera, frame, reference)
             limits = self.baseline[camera].limits
             comparison.results[camera] = (
-                against_limit("aim", found.shift, limits["aim"] * (3 if self._rig.manual_table else 1), _BUMPED),
+                against_limit("aim", found.shift, limits["aim"] + _BY_HAND_SHIFT * self._rig.manual_table, _BUMPED),
                 against_limit("unmoved", found.area, limits["unmoved"], _MOVED),
             )
         if "light" not in self._waived and not comparison.relit:

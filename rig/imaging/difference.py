@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ingest.calibration import FrameScatter
 from rig.imaging.summary import VIEW_WIDTH, Grey, Plane
@@ -19,6 +20,7 @@ _TOE = 16  # levels added before the logarithm, so that noise in the dark does n
 _LOG = np.log(np.arange(256) + _TOE).astype(np.float32)
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _ROUNDS, _CONVERGED_PX = 8, 0.04
+_COARSE_WIDTH = 60
 _MOST_ZOOM, _MOST_SHIFT = 0.2, 0.1
 _NOISE_SIGMAS = 4.5
 _EDGE_SLACK, _REFOCUS_SLACK = 0.12, 0.45  # shares of the local contrast
@@ -79,6 +81,12 @@ def _aligned(first: Plane, second: Plane) -> tuple[Plane, list[float], float]:
     normal = (terms @ terms.T).astype(np.float64) + 0.02 * np.eye(len(terms))  # a blank picture is taken as unmoved
     inverse, motion, moved = np.linalg.inv(normal), np.zeros(3), second
     bounds = np.array([_MOST_SHIFT * width, _MOST_SHIFT * height, _MOST_ZOOM * width / 2])
+    # The steps below find only a shift of a few pixels, so a larger one is first found in smaller pictures.
+    if width > _COARSE_WIDTH:
+        x, y, _ = _aligned(*(np.asarray(cv2.pyrDown(picture), np.float32) for picture in (first, second)))[1]
+        if math.hypot(x, y) > 1:
+            motion[:2] = 2 * x, 2 * y
+            moved = _moved(second, motion)
     for _ in range(_ROUNDS):
         residual = (moved - first)[3:-3, 3:-3]
         step = (inverse @ (terms @ residual.ravel()))[:3]
@@ -86,13 +94,19 @@ def _aligned(first: Plane, second: Plane) -> tuple[Plane, list[float], float]:
             motion -= step
             break
         motion = np.clip(motion - step, -bounds, bounds)
-        scale = 1 + motion[2] / (width / 2)
-        origin = motion[:2] + (1 - scale) * (np.array([width, height]) - 1) / 2
-        warp, flags = np.column_stack([scale * np.eye(2), origin]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        moved = np.asarray(cv2.warpAffine(second, warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE))
+        moved = _moved(second, motion)
     # Neighbouring pixels of a smoothed picture share their noise, so there are about 12 times fewer samples.
     error = math.sqrt(12 * inverse[2, 2]) * float(cv2.meanStdDev(residual)[1][0, 0])
     return moved, (motion / (1, 1, width / 2)).tolist(), error / (width / 2)
+
+
+def _moved(picture: Plane, motion: NDArray[np.float64]) -> Plane:
+    """`motion` is the shift, and how far the zoom moves the picture's side, all in pixels."""
+    height, width = picture.shape
+    scale = 1 + motion[2] / (width / 2)
+    origin = motion[:2] + (1 - scale) * (np.array([width, height]) - 1) / 2
+    warp, flags = np.column_stack([scale * np.eye(2), origin]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(picture, warp, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE))
 
 
 def _levelled(residual: Plane, scatter: FrameScatter) -> tuple[Plane, Plane, float]:
