@@ -169,12 +169,14 @@ def _attempt(bench: Rehearsal, grid: dict[str, Any], found: Trial) -> bool:
 
 def _touch(bench: Rehearsal, drawn: DrawnBench, grid: dict[str, Any], draw: random.Random) -> str:
     """What someone does to the rig before the capture is resumed."""
-    world = bench.bench.world
+    world, direction = bench.bench.world, bench.bench.faults.direction
     deeds = {
         "nothing is touched": lambda: None,
         "the plate is turned": lambda: world.ask(TurnByHand(draw.uniform(0, 360))),
-        "a camera is bumped": lambda: world.bump_camera(draw.choice(drawn.plan.cameras), 10, draw.uniform(0, 6)),
-        "the object is nudged": lambda: world.move_object(10, draw.uniform(0, 6)),
+        "a camera is bumped": lambda: world.bump_camera(
+            draw.choice(drawn.plan.cameras), 10, direction(draw.uniform(0, 6))
+        ),
+        "the object is nudged": lambda: world.move_object(10, direction(draw.uniform(0, 6))),
     }
     deed = draw.choices(list(deeds), [7, shows_its_angle(grid), 1, 1])[0]
     deeds[deed]()

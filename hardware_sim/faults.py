@@ -38,6 +38,14 @@ class Faults:
         self._replug = replug
         self._random = random.Random(f"{seed} faults")
         self._open: list[ScriptedFault] = []  # begun and not yet over
+        self._first_direction: float | None = None
+
+    def direction(self, drawn: float) -> float:
+        """Of a bump or a move, for one drawn from a full turn. It is within 45 degrees of the first, so none cancel."""
+        if self._first_direction is None:
+            self._first_direction = drawn
+            return drawn
+        return self._first_direction + (drawn - math.pi) / 4
 
     def add(self, fault: ScriptedFault) -> None:
         """Raises ValueError if the bench lacks its device."""
@@ -58,7 +66,7 @@ class Faults:
             self._clock.at(fault.until_s, partial(self._end, fault))
 
     def _begin(self, fault: ScriptedFault) -> None:
-        direction = self._random.uniform(0, 2 * math.pi)
+        drawn = self._random.uniform(0, 2 * math.pi)
         match fault.kind:
             case "table_slip":
                 self._world.table.slip(fault.degrees, partial(self.fired.append, fault))
@@ -71,7 +79,7 @@ class Faults:
             case "camera_unplug":
                 self._camera(fault).unplug()
             case "camera_bumped":
-                self._world.bump_camera(int(fault.device or 0), fault.pixels, direction)
+                self._world.bump_camera(int(fault.device or 0), fault.pixels, self.direction(drawn))
             case "lamp_dead" | "relay_stuck":
                 self._world.lamps.fail(int(fault.device or 0), fault.at_s, fault.until_s, fault.kind == "relay_stuck")
             case "lamp_dim":
@@ -84,7 +92,7 @@ class Faults:
             case "serial_unplug":
                 self._line(fault).unplug()
             case "object_moved":
-                self._world.move_object(fault.pixels, direction)
+                self._world.move_object(fault.pixels, self.direction(drawn))
             case "hand_in_view":
                 self._world.hands.append((fault.at_s, fault.until_s))
             case "arm_overload" | "arm_hot" | "arm_no_reply":

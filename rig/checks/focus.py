@@ -55,11 +55,15 @@ def _evidence(pairs: Sequence[_Pair], known: CameraBaseline) -> float:
     due = (known.breathing or 0) * (pairs[0][1].focus_steps - pairs[0][0].focus_steps)
     if sharpness > (_AMPLE_IF_BREATHING if abs(due) > 2 * _LEAST_ZOOM else _AMPLE):
         return sharpness
-    zooms = [difference(old.thumb, new.thumb, known.scatter, refocused=True) for old, new in pairs[:3]]
-    zoom, error = np.median([(found.zoom, found.zoom_error / len(zooms) ** 0.5) for found in zooms], axis=0).tolist()
+    # Noise makes a zoom seem smaller, so the lights' pictures are averaged first.
+    old, new = (
+        np.mean([frame.thumb for frame in side], axis=0).round().astype(np.uint8) for side in zip(*pairs, strict=True)
+    )
+    found = difference(old, new, known.scatter, refocused=True)
+    zoom, error = found.zoom, found.zoom_error
     least_zoom = max(_LEAST_ZOOM, _ZOOM_SIGMAS * error)
     if abs(due) > least_zoom:
         # The blur of a small object on black can hide its zoom. So the less sure the zoom, the more sharpness counts.
-        weight = float(np.clip(1.6 * error / abs(due), 1 / _AMPLE_IF_BREATHING, 1 / _AMPLE))
-        return max(2 * zoom / due, 0.0) + weight * sharpness
+        weight = float(np.clip(1.2 * error / abs(due), 1 / _AMPLE_IF_BREATHING, 1 / _AMPLE))
+        return max(1.6 * zoom / due, 0.0) + weight * sharpness
     return max(sharpness, abs(zoom) / least_zoom)

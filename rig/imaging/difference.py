@@ -19,7 +19,7 @@ from rig.imaging.summary import VIEW_WIDTH, Grey, Plane
 _TOE = 16  # levels added before the logarithm, so that noise in the dark does not count as contrast
 _LOG = np.log(np.arange(256) + _TOE).astype(np.float32)
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
-_ROUNDS, _CONVERGED_PX = 8, 0.04
+_ROUNDS, _CONVERGED_PX = 12, 0.015
 _COARSE_WIDTH = 60
 _MOST_ZOOM, _MOST_SHIFT = 0.2, 0.1
 _NOISE_SIGMAS = 4.5

@@ -179,8 +179,10 @@ def test_calibrated_still_cameras_fire_together_and_their_own_jpegs_are_the_imag
     result = rehearsal.capture(plan=plan)
     assert (result.complete, result.stored, result.reshot) == (True, 12, 0)
     assert_true_labels(rehearsal, truth, rehearsal.dataset.query())
-    first, second = (sorted(seen.at_s for seen in truth.values() if seen.camera == number) for number in (0, 1))
-    assert np.abs(np.subtract(first, second)).max() < 0.2
+    fired_s = (sorted(seen.at_s for seen in truth.values() if seen.camera == number) for number in (0, 1))
+    fewer, more = sorted(fired_s, key=len)
+    assert len(more) == len(fewer) + 3  # the audit ends with one camera's pictures at home and on both sides of it
+    assert np.abs(np.subtract(fewer, more[:-3])).max() < 0.2
 
 
 def test_a_grid_is_not_continued_at_another_aperture(sim_rig):
