@@ -42,13 +42,16 @@ def check_clear(frames: Sequence[FrameSummary], known: CameraBaseline) -> CheckR
         refocused = before.focus_steps != after.focus_steps
         pictures = [frame.coarse if refocused else frame.thumb for frame in (before, after)]
         found = difference(pictures[0], pictures[1], known.scatter, refocused=refocused)
-        jumped = found.shift > 2 * known.limits["aim"] + _ZOOM_OFF_CENTRE * abs(found.zoom)
-        area = 1.0 if jumped else found.area
+        jump = (found.shift - _ZOOM_OFF_CENTRE * abs(found.zoom)) / known.limits["aim"]
+        area = 1.0 if jump > 2 else found.area
+        # On black a hand is all that shows, so its tremor looks like the camera's.
+        unusual = jump > 1 or area > _UNUSUAL_AREA * limit
+        change = "its whole picture shift" if jump > 1 else f"{area:.1%} of its picture change"
         fault = (
-            f"{{camera}} saw {area:.1%} of its picture change while nothing should move. "
+            f"{{camera}} saw {change} while nothing should move. "
             "Keep hands and other things out of view, and the object and cameras still."
         )
-        results.append(against_limit("clear", area, limit, fault, unusual=area > _UNUSUAL_AREA * limit))
+        results.append(against_limit("clear", area, limit, fault, unusual=unusual))
     return worst(*results) if results else CheckResult("clear", "unverified")
 
 
@@ -112,12 +115,13 @@ def check_not_dimmer(earlier: Thumbs, now: _Frames, baseline: Baseline) -> Check
 
 
 def _had_another_lamp(then: LightMap, frame: FrameSummary, frames: Sequence[FrameSummary]) -> bool:
-    """Whether an earlier picture is lit more like this frame with another lamp added than like this frame alone."""
+    """Whether an earlier picture is lit more like another lamp, alone or with this frame's, than like this frame."""
     usable = then.bright & ~then.clipped
     others = (other for lamp, other in single_lamps(frames).items() if lamp not in frame.lamps)
-    sums = [then.logs - np.log(cells(frame.radiance + other.radiance) + 1e-9) for other in others]
+    lights = (light for other in others for light in (other.radiance, other.radiance + frame.radiance))
+    rivals = [then.logs - np.log(cells(light) + 1e-9) for light in lights]
     alone = (then.logs - LightMap.of_frame(frame).logs)[usable]
-    return bool(usable.any()) and any(ratios[usable].std() < _MUCH_MORE_ALIKE * alone.std() for ratios in sums)
+    return bool(usable.any()) and any(ratios[usable].std() < _MUCH_MORE_ALIKE * alone.std() for ratios in rivals)
 
 
 def _lamp_share(lamps: Lamps, noise: float, limit: float) -> float:

@@ -58,6 +58,11 @@ class Auditor:
     def note_break(self) -> None:
         self._unbroken.clear()
 
+    def note_disturbance(self, angle_deg: float) -> None:
+        """A hand that is seen at this angle may have rested in view, unseen, since the angle before."""
+        since_deg = max((at for _, at in self._unbroken if at < angle_deg), default=angle_deg)
+        self._unbroken = {seen for seen in self._unbroken if seen[1] < since_deg}
+
     def audit(self, cameras: Collection[int], lasting: CaptureFailure | None = None) -> None:
         """Compare at home, and release what that proves. Raises CaptureFailure for whatever it finds wrong.
 
@@ -115,7 +120,7 @@ class Auditor:
         comparison = placement.compare(HOME_DEG, cameras, each_lamp=each_lamp)
         if self._rig.manual_table or not comparison.results:
             return comparison
-        if not (comparison.changed or (blind and self._homing.fits_better_nearby(comparison))):
+        if not (comparison.changed or (blind and self._homing.may_have_slipped(comparison))):
             return comparison
         slip = self._homing.correct_slip(comparison) or 0.0
         limit = placement.baseline[min(comparison.results)].limits["angle"]

@@ -55,7 +55,7 @@ class GridFiling(Filing[Manifest]):
         """Everything that did not come whole from a `good` camera."""
         self.keep_damaged(sweep, f"{sweep.angle_deg:g} degrees")
         earliest: Thumbs = {}
-        if failures and sweep.angle_deg == HOME_DEG and not any(one["dark"].failed for one in results.values()):
+        if failures and sweep.angle_deg == HOME_DEG and not any(map(_other_lamps_shone, results.values())):
             earliest = first_thumbs(sweep.frames)
             self.tries = [*self.tries, earliest][:_MOST_TRIES]
         if judged := [(i, results.get(i.cell.camera)) for i in sweep.images if i.cell.camera not in good]:
@@ -91,3 +91,8 @@ class GridFiling(Filing[Manifest]):
         first = next((shot for group in sweep.groups if (shot := frozenset(group) & set(cameras))), frozenset())
         frames = {camera: seen for camera, seen in sweep.frames.items() if camera in cameras}
         return Reference.of(frames, self._watcher, self._focus_steps, first)
+
+
+def _other_lamps_shone(results: Results) -> bool:
+    """As when a relay is stuck, or two lamps are swapped, which fails `light` outright and not by a limit."""
+    return results["dark"].failed or (results["light"].failed and results["light"].limit is None)

@@ -12,6 +12,7 @@ from ingest.model.verdicts import Check
 from ingest.writing.writer import GridWriter
 from rig.checks.angle import check_turn
 from rig.checks.change import check_not_dimmer
+from rig.checks.lamp_levels import check_lamp_levels
 from rig.checks.presence import check_present
 from rig.checks.result import CheckResult, worst
 from rig.config.plan import Plan
@@ -65,6 +66,7 @@ class GridJob:
         self._audits = not {*CONFIRMED, "angle"} <= waived
         self._suspicions = 0
         self._second_look = SecondLook()
+        self._saw_bad_light: set[frozenset[int]] = set()  # groups of cameras
         # Until an audit has passed, a resumed grid may have anything on the table.
         self._unconfirmed = self.shooter.lost = bool(writer.manifest.images or self._references.home.thumbs)
         # The cameras that may have a hand in view.
@@ -216,6 +218,8 @@ class GridJob:
         if good:
             self.filing.commit(sweep, results, good)
             self._auditor.note_seen(angle_deg, () if light_suspect else good)
+        if any(failure.cause == "clear" for failure in failures):
+            self._auditor.note_disturbance(angle_deg)
         raise_first(failures)
         return Phase.AUDIT if self._audits and (light_suspect or angle_suspect) else Phase.SHOOT
 
@@ -240,7 +244,7 @@ class GridJob:
         results = dict(zip(cameras, judged, strict=True))
         share(results, "dark")
         light_suspect = "light" not in waived and judge_light(sweep, results, baseline, self._references.home)
-        if "light" not in waived and sweep.angle_deg == HOME_DEG:
+        if "light" not in waived:
             self._hold_against_earlier_tries(sweep, results)
         self._second_look.judge(results)
         if self._spoilt(results) or not sweep.whole:
@@ -258,11 +262,21 @@ class GridJob:
         return results, light_suspect, angle_suspect and self._suspicions <= _MOST_SUSPICIONS
 
     def _hold_against_earlier_tries(self, sweep: Sweep, results: dict[int, Results]) -> None:
-        """Until home has its reference pictures, only an earlier try can show that a lamp has dimmed."""
-        for earlier in self.filing.tries:
-            if (faded := check_not_dimmer(earlier, sweep.whole, self._sweeper.baseline)) and faded.failed:
-                for found in results.values():
-                    found["light"] = worst(found["light"], faded)
+        """Only an earlier try at home can show that a lamp has dimmed since. And cameras that saw a bad light together
+        are asked together again, because in other groups they may be unable to tell."""
+        baseline, whole = self._sweeper.baseline, sweep.whole
+        found = [check_not_dimmer(one, whole, baseline) for one in self.filing.tries if sweep.angle_deg == HOME_DEG]
+        groups = {frozenset(group) for group in sweep.groups}
+        for group in sorted((group for group in self._saw_bad_light - groups if group <= whole.keys()), key=sorted):
+            found.append(
+                check_lamp_levels({n: whole[n] for n in sorted(group)}, baseline, self._references.home).result
+            )
+        self._saw_bad_light |= {
+            group for group in groups if any(results[n]["light"].failed for n in group & results.keys())
+        }
+        if failure := next((one for one in found if one and one.failed), None):
+            for own in results.values():
+                own["light"] = worst(own["light"], failure)
 
     def _angle(self, sweep: Sweep) -> CheckResult:
         if sweep.angle_deg == HOME_DEG and not self.shooter.moved:

@@ -18,6 +18,7 @@ _FINE_DEG = 0.25
 _MEASUREMENTS = 3
 _SCAN_STEP_DEG, _SCAN_DEG = 6, 48
 _PROBE_DEG = 4
+_POOR_FIT = 0.09  # two pictures of home differ by 0.02 to 0.06, unless the lamps have cooled between them
 # A place fits better only if its difference is this much smaller. Noise alone can do the first now and then.
 _BETTER, _MUCH_BETTER = 0.88, 0.7
 
@@ -76,18 +77,18 @@ class Homing:
         self._shooter.declare(turn.angle_deg)
         return self._settle_at(self._search(camera, scan=False)) or turn.firm
 
-    def fits_better_nearby(self, comparison: Comparison) -> bool:
+    def may_have_slipped(self, comparison: Comparison) -> bool:
         """After a comparison at home that passed. A small, dark object can turn by degrees and change too little to
         fail one, and yet its pictures fit best at the true home."""
         camera = self._camera(comparison.same)
         *nearby, here = (self._fit(camera, offset)[1] for offset in (_PROBE_DEG, -_PROBE_DEG, 0))
-        return min(nearby) < _MUCH_BETTER * here
+        return min(nearby) < _MUCH_BETTER * here or here > _POOR_FIT
 
     def correct_slip(self, comparison: Comparison) -> float | None:
         """After a doubtful comparison at home: if home lies elsewhere, how far the table was from its count."""
         camera = self._camera(comparison.changed or comparison.same)
-        scan = not (comparison.same or self._scanned_in_vain)
-        offset = self._search(camera, scan=scan) if comparison.changed else self._best_fit(camera, 0, scan=False)
+        scan = not self._scanned_in_vain  # also if a camera sees no change, as on black it can miss a wide slip
+        offset = self._search(camera, scan=scan) if comparison.changed else self._best_fit(camera, 0, scan=scan)
         if offset is not None and abs(offset) <= _FINE_DEG:
             offset = None
         self._scanned_in_vain = offset is None and (scan or self._scanned_in_vain)
@@ -115,11 +116,12 @@ class Homing:
     def _best_fit(self, camera: int, start: float, *, scan: bool) -> float:
         """The count at which the pictures differ least from home's. It is 0 unless another is clearly better."""
         offset = self._descend(camera, start)
-        if scan and not self._fit(camera, offset)[0]:
+        if scan and not self._fits_well(camera, offset):
             coarse = range(-_SCAN_DEG, _SCAN_DEG + 1, _SCAN_STEP_DEG)
             offset = self._descend(camera, min(coarse, key=lambda at: self._fit(camera, at)[1]))
         # Both are seen again, because a fault that passes during the search makes every later place look better.
-        return offset if offset and self._fit(camera, offset)[1] < _BETTER * self._fit(camera, 0)[1] else 0.0
+        better = _MUCH_BETTER if abs(offset) > _SCAN_STEP_DEG else _BETTER
+        return offset if offset and self._fit(camera, offset)[1] < better * self._fit(camera, 0)[1] else 0.0
 
     def _descend(self, camera: int, offset: float) -> float:
         """Steps to the side that fits better, ever more finely. This needs no print, shadows or camera above."""
@@ -133,6 +135,10 @@ class Homing:
             else:
                 step /= 2
         return offset
+
+    def _fits_well(self, camera: int, offset: float) -> bool:
+        same, misfit = self._fit(camera, offset)
+        return same and misfit <= _POOR_FIT
 
     def _fit(self, camera: int, offset: float) -> tuple[bool, float]:
         """Whether the camera sees home at this count, and how much its picture differs."""
