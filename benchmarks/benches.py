@@ -46,12 +46,18 @@ class DrawnBench(NamedTuple):
     def grid(self, draw: random.Random) -> dict[str, Any]:
         """An object, and a background of this bench's kind."""
         background = {"white": 0, "black": 1, "glossy": draw.choice([1, 3, draw.randint(7, 40)])}.get(self.print)
-        return {
+        grid = {
             "category": draw.choice(OBJECTS),
             "instance": draw.randint(1, 999),
             "background": draw.randint(7, 12) if background is None else background,
             "plan": self.plan,
         }
+        return grid if shows_its_angle(grid) else grid | {"waive": "angle"}
+
+
+def shows_its_angle(grid: dict[str, Any]) -> bool:
+    """A ball on a plain print looks the same at any angle. A slip changes no picture, and `angle` must be waived."""
+    return grid["category"] != "ball" or grid["background"] >= FIRST_PATTERNED
 
 
 def aerial() -> Path | None:

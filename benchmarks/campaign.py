@@ -19,7 +19,7 @@ from typing import Any, get_args
 
 import cv2
 
-from benchmarks.benches import FIRST_PATTERNED, DrawnBench, draw_bench
+from benchmarks.benches import DrawnBench, draw_bench, shows_its_angle
 from hardware_sim.settings import ONE_OFF, Kind
 from ingest.calibration import Calibration
 from rig.seams import TurnByHand
@@ -57,11 +57,6 @@ def calibrated(seed: int, flaws: str) -> tuple[DrawnBench, Calibration, float]:
     bench.close()
     groups = -(-len(drawn.places) // drawn.sim["cameras_per_bus"])
     return drawn, calibration, len(drawn.plan.angles_deg) * (1 + groups * (1 + 1.3 * len(drawn.plan.lights)))
-
-
-def shows_its_angle(grid: dict[str, Any]) -> bool:
-    """A ball on a plain print looks the same at a wrong angle, so that a slip changes no picture."""
-    return grid["category"] != "ball" or grid["background"] >= FIRST_PATTERNED
 
 
 def can_touch(kind: str, drawn: DrawnBench, grid: dict[str, Any] | None = None) -> bool:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from rig.checks.baseline import USUAL_LIMITS, CameraBaseline
-from rig.checks.result import CheckResult, against_limit
+from rig.checks.result import CheckResult, against_limit, judged
 from rig.imaging.difference import difference
 from rig.imaging.plate import MeasuredTurn, wrapped
 from rig.imaging.summary import Grey, Plane, blurred, halved
@@ -84,6 +84,15 @@ def check_turn(turn: MeasuredTurn, planned_deg: float, limit_deg: float = TOLERA
     )
     result = against_limit("angle", wrapped(turn.angle_deg - planned_deg), limit_deg, fault)
     return CheckResult("angle", "unverified", result.figure) if result.failed and not turn.firm else result
+
+
+def not_turned(since_deg: float, planned_deg: float) -> CheckResult:
+    """For pictures that are the same at two angles."""
+    fault = (
+        f"{{camera}} sees the same at {planned_deg:g} degrees as at {since_deg:g}, so the table seems not to turn. "
+        "Check its motor's power supply and its belt. For a round object without markings, waive `angle`."
+    )
+    return judged("angle", since_deg - planned_deg, fault)
 
 
 def _detail(grey: Grey) -> Plane:

@@ -25,6 +25,7 @@ _TOGETHER_SLACK = 1.3  # all lamps droop together, and a dark print sends less l
 _SUSPECT = 0.55  # of the limit
 _MOST_ROOM_LIGHT = 0.4
 _CLEAR_RATIO = 0.12
+_FEWEST_SIDES, _SWAPPED_KEPT = 40, 0.27  # sound lamps keep their side in half of the places, even on glossy black
 
 
 class LampVerdict(NamedTuple):
@@ -141,18 +142,21 @@ class _Comparison:
         return {lamp: now[lamp] - then[lamp] for lamp in self._lamps}
 
     def _exchanged(self) -> tuple[int, int] | None:
-        """Two lamps whose ratio is the inverse of what it was, wherever that was far from even."""
-        then, now = self._by_lamp(self._then), self._by_lamp(self._now)
-        for first, second in combinations(self._lamps, 2):
-            was, ratio = then[first] - then[second], now[first] - now[second]
-            both = ~np.isnan(was + ratio)
-            if np.count_nonzero(both) < 24:
-                continue
-            was, ratio = (values[both] - np.median(values[both]) for values in (was, ratio))
-            ratio, was = ratio[np.abs(was) > _CLEAR_RATIO], was[np.abs(was) > _CLEAR_RATIO]
-            kept, inverted = (int(np.sum(np.abs(ratio / was - sign) < 0.4)) for sign in (1, -1))
-            if inverted > max(4 * kept, 0.3 * len(was), 12):
-                return first, second
+        """Two lamps of which the one that lit a place more now lights it less, in most places.
+
+        Only the side counts, since gloss on another print changes by how much.
+        """
+        for first, second in combinations(range(len(self._lamps)), 2):
+            kept: list[bool] = []
+            for then, now in zip(self._then, self._now, strict=True):
+                was, ratio = then[first] - then[second], now[first] - now[second]
+                if (both := ~np.isnan(was + ratio)).any():
+                    was, ratio = (values[both] - np.median(values[both]) for values in (was, ratio))
+                    kept += (was * ratio > 0)[
+                        (np.abs(was) > _CLEAR_RATIO) & (np.abs(ratio) > _CLEAR_RATIO / 2)
+                    ].tolist()
+            if len(kept) >= _FEWEST_SIDES and np.mean(kept) < _SWAPPED_KEPT:
+                return self._lamps[first], self._lamps[second]
         return None
 
     def _each(self, levels: Mapping[int, float], limit: float) -> list[CheckResult]:

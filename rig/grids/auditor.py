@@ -163,6 +163,10 @@ class Auditor:
             remedy = "Check that the table and the object do not slip."
             self._count_reshoot(angle_deg, CaptureFailure("unmoved", f"{reason} {remedy}"))
 
+    def withdraw_since(self, angle_deg: float, reason: str) -> None:
+        """The images of later angles that have not been released."""
+        self._filing.withdraw({image.cell for image in self.owed if self._place(image)[1] > angle_deg}, reason)
+
     def withdraw_after_move(self, failure: CaptureFailure) -> None:
         """When a move cannot be undone, take out the images that are known to show it. The others stay owed."""
         if self._moved is None or self._rig.manual_table:

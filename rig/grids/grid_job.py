@@ -10,7 +10,7 @@ from ingest.calibration import CATEGORY as CALIBRATION
 from ingest.model.names import Cell
 from ingest.model.verdicts import Check
 from ingest.writing.writer import GridWriter
-from rig.checks.angle import check_turn
+from rig.checks.angle import check_turn, not_turned
 from rig.checks.change import check_not_dimmer
 from rig.checks.lamp_levels import check_lamp_levels
 from rig.checks.presence import check_present
@@ -30,6 +30,7 @@ from rig.grids.filing import FirstPicturesCheck, GridFiling
 from rig.grids.homing import Homing, choose_watcher
 from rig.grids.placement import HOME_DEG, PlacementAudit, References
 
+_PLAIN_TURN_DEG = 40, 80  # less may not show on a dark object, and more may turn a symmetric one onto itself
 _MOST_SUSPICIONS = 2  # in a grid. A fit to the object that is off more often is a poor fit, and each costs an audit
 
 
@@ -65,6 +66,7 @@ class GridJob:
         self._auditor = Auditor(placement, self._homing, writer, self.filing, waived)
         self._audits = not {*CONFIRMED, "angle"} <= waived
         self._suspicions = 0
+        self._stood_still = False
         self._second_look = SecondLook()
         self._saw_bad_light: set[frozenset[int]] = set()  # groups of cameras
         # Until an audit has passed, a resumed grid may have anything on the table.
@@ -231,6 +233,10 @@ class GridJob:
         """Whether every camera's pictures are in doubt, as they are when the overhead one could not see the angle."""
         if any(found[check].failed for found in results.values() for check in SHARED):
             return True
+        # A camera's black pictures may be the lamps' doing, unless the others can tell that the light is right.
+        lit = [found["light"].verdict for found in results.values() if not found["exposure"].failed]
+        if len(lit) < len(results) and {*lit} == {"unverified"}:
+            return True
         if self._overhead is None:
             return False
         seen = results.get(self._overhead)
@@ -250,9 +256,9 @@ class GridJob:
         if self._spoilt(results) or not sweep.whole:
             return results, False, False
         angle = CheckResult("angle", "waived") if "angle" in waived else self._angle(sweep)
+        witness = self._watcher if self._watcher in results else min(sweep.whole)  # a failure is laid at that camera
         for camera, found in results.items():
-            # A failure is laid at the camera that saw it.
-            found["angle"] = angle if not angle.failed or camera == self._watcher else found["angle"]
+            found["angle"] = angle if not angle.failed or camera == witness else found["angle"]
         if "present" not in waived:
             present = self._present(sweep)
             for found in results.values():
@@ -281,13 +287,28 @@ class GridJob:
     def _angle(self, sweep: Sweep) -> CheckResult:
         if sweep.angle_deg == HOME_DEG and not self.shooter.moved:
             return CheckResult("angle", "passed", 0)  # it is what angles count from
-        if self._watcher is None:
-            return CheckResult("angle", "unverified")
-        limit = self._sweeper.baseline[self._watcher].limits["angle"]
-        result = check_turn(self._homing.turn_in(sweep, sweep.angle_deg), sweep.angle_deg, limit)
+        result = CheckResult("angle", "unverified")
+        if self._watcher is not None:
+            limit = self._sweeper.baseline[self._watcher].limits["angle"]
+            result = check_turn(self._homing.turn_in(sweep, sweep.angle_deg), sweep.angle_deg, limit)
+        if result.verdict == "unverified":
+            result = self._standstill(sweep) or result
         if result.failed and result.figure and self._rig.manual_table:
             self.shooter.correct(result.figure)  # so that the person is asked again
         return result
+
+    def _standstill(self, sweep: Sweep) -> CheckResult | None:
+        """A controller counts on while its motor has no power, and on a plain print no angle can be measured."""
+        angles = (HOME_DEG, *self._writer.manifest.axes.angles_deg)
+        since_deg = max(
+            (at for at in angles if _PLAIN_TURN_DEG[0] <= sweep.angle_deg - at <= _PLAIN_TURN_DEG[1]), default=None
+        )
+        slack = 2 if self._stood_still else 1  # or one try in several would pass by its noise
+        self._stood_still = since_deg is not None and self._placement.looks_as_at(since_deg, sweep, slack)
+        if since_deg is None or not self._stood_still:
+            return None
+        self._auditor.withdraw_since(since_deg, "The table seems not to have turned for these pictures.")
+        return not_turned(since_deg, sweep.angle_deg)
 
     def _present(self, sweep: Sweep) -> CheckResult:
         """Once seen, an object that is taken away is the audit's to find."""

@@ -10,7 +10,7 @@ from rig.checks.baseline import Baseline
 from rig.checks.references import at_reference_focus, unshadowed
 from rig.engine.judge import failure_of
 from rig.engine.sweep import Sweep
-from rig.grids.placement import HOME_DEG, Comparison, PlacementAudit
+from rig.grids.placement import HOME_DEG, POOR_FIT, Comparison, PlacementAudit
 from rig.imaging.plate import MeasuredTurn, wrapped
 from rig.seams import TurnByHand
 
@@ -18,7 +18,6 @@ _FINE_DEG = 0.25
 _MEASUREMENTS = 3
 _SCAN_STEP_DEG, _SCAN_DEG = 6, 48
 _PROBE_DEG = 4
-_POOR_FIT = 0.09  # two pictures of home differ by 0.02 to 0.06, unless the lamps have cooled between them
 # A place fits better only if its difference is this much smaller. Noise alone can do the first now and then.
 _BETTER, _MUCH_BETTER = 0.88, 0.7
 
@@ -82,7 +81,7 @@ class Homing:
         fail one, and yet its pictures fit best at the true home."""
         camera = self._camera(comparison.same)
         *nearby, here = (self._fit(camera, offset)[1] for offset in (_PROBE_DEG, -_PROBE_DEG, 0))
-        return min(nearby) < _MUCH_BETTER * here or here > _POOR_FIT
+        return min(nearby) < _MUCH_BETTER * here or here > POOR_FIT
 
     def correct_slip(self, comparison: Comparison) -> float | None:
         """After a doubtful comparison at home: if home lies elsewhere, how far the table was from its count."""
@@ -109,7 +108,7 @@ class Homing:
             if turn.angle_deg is None or abs(wrapped(turn.angle_deg)) <= _FINE_DEG:
                 break
             offset -= wrapped(turn.angle_deg)
-        if not turn.firm:
+        if not (turn.firm and turn.unique):
             offset = self._best_fit(camera, offset if abs(offset) <= 2 * _SCAN_DEG else 0.0, scan=scan)
         return offset if self._fit(camera, offset)[0] else None
 
@@ -138,7 +137,7 @@ class Homing:
 
     def _fits_well(self, camera: int, offset: float) -> bool:
         same, misfit = self._fit(camera, offset)
-        return same and misfit <= _POOR_FIT
+        return same and misfit <= POOR_FIT
 
     def _fit(self, camera: int, offset: float) -> tuple[bool, float]:
         """Whether the camera sees home at this count, and how much its picture differs."""

@@ -26,6 +26,7 @@ from rig.imaging.summary import FrameSummary, Grey, halved
 from rig.pixels import sends_damage
 
 HOME_DEG = 0.0
+POOR_FIT = 0.09  # two pictures at one angle differ by 0.02 to 0.06, unless the lamps have cooled between them
 _PLAY_DEG, _BY_HAND_DEG = 0.5, 4.0  # how closely a motor, and a person, return the table
 _BY_HAND_SHIFT = 0.015  # of its width; a camera at the side sees the print move so far when the table is that much off
 _WATCHED_FRAMES, _WATCH_PAUSE_S = 8, 0.3
@@ -194,6 +195,16 @@ class PlacementAudit:
             before, after = _smoothed(reference.views[camera]), _smoothed(frame.view)
         refocused = reference.focus_steps != frame.focus_steps
         return difference(before, after, known.scatter, refocused=refocused, turn_deg=turn_deg, centre=known.centre)
+
+    def looks_as_at(self, angle_deg: float, sweep: Sweep, slack: float) -> bool:
+        """Whether every camera sees in this sweep what it saw at that angle, within `slack` times the usual noise."""
+        then = self.references[angle_deg]
+        now = Reference.of(sweep.whole, None, then.focus_steps).views
+        known = {camera: self.baseline[camera] for camera in now.keys() & then.views.keys()}
+        found = ((difference(_smoothed(then.views[n]), _smoothed(now[n]), known[n].scatter), known[n]) for n in known)
+        return bool(known) and all(
+            max(one.area / own.limits["clear"], one.rms / POOR_FIT) <= slack for one, own in found
+        )
 
     def blame(self, comparison: Comparison) -> CaptureFailure | None:
         """What a comparison at home says has moved. A bump is one camera's, and a moved object shows in all."""

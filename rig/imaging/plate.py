@@ -14,6 +14,7 @@ _RADII = np.linspace(0.27, 0.47, 20)  # in frame heights at the table's centre: 
 _SECTORS, _FEWEST_SECTORS = 12, 8
 _LEAST_PATTERN = 0.008
 _LEAST_FIT, _LEAST_SECTOR_FIT = 0.45, 0.3
+_SENSOR_DEG, _FAINT = 3, 0.2
 _TIE = 0.8  # of the best fit
 
 
@@ -78,7 +79,10 @@ class PrintRing:
             return MeasuredTurn(None)
         left, top, right = fits[[best - 1, best, (best + 1) % _STEPS]]
         step = best + (left - right) / (2 * (left - 2 * top + right))
-        return MeasuredTurn(round(float(step) * 360 / _STEPS, 2) % 360, unique=len(peaks) == 1, firm=True)
+        angle_deg = round(float(step) * 360 / _STEPS, 2) % 360
+        # On a plain print the sensor's own faint pattern can fit, wherever the table stands.
+        may_be_sensor = abs(wrapped(angle_deg)) < _SENSOR_DEG and (own * other).mean() < _FAINT
+        return MeasuredTurn(angle_deg, unique=len(peaks) == 1 and not may_be_sensor, firm=True)
 
     def _pattern(self, view: Grey) -> Plane:
         """The print's fine pattern by angle and radius, evened out so that no single edge outweighs the rest."""

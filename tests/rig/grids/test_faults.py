@@ -53,6 +53,9 @@ def rotations(bench, **filters):
         pytest.param((800339,), id="a hand is first seen an angle after it came"),
         pytest.param((800472,), id="only one group of cameras can tell that lamps are swapped"),
         pytest.param((800779,), id="on black only one camera sees a wide slip"),
+        pytest.param((900264,), id="lamps are swapped from the start, over a glossy print"),
+        pytest.param((900333,), id="the one lamp is dead, and only one camera calls that black"),
+        pytest.param((900662,), id="the plate's rim along a picture's edge looks like the bench"),
         pytest.param((300506,), id="a sliver of the rim looks like the bench"),
     ],
     ids=str,
@@ -97,15 +100,13 @@ def test_table_finds_its_angle_again_from_pictures(sim_rig, fault, background):
 
 
 @pytest.mark.parametrize("index", [True, False])
-def test_round_object_on_a_plain_background_is_unverified_and_its_angle_comes_from_switch_or_operator(
-    sim_rig, index, mocker
-):
+def test_round_object_on_a_plain_background_gets_its_angle_from_switch_or_operator(sim_rig, index, mocker):
     bench = sim_rig(
         devices={"turntable": {"index": index}}, faults=[{"kind": "table_reset", "at_s": 23 if index else 5}]
     )
     asked = mocker.spy(bench.bench.world, "ask")
-    assert bench.capture(category="ball", background=0).unverified == ["angle"]
-    assert rotations(bench, check="angle", verdict="unverified") == [1, 2]
+    assert bench.capture(category="ball", background=0, waive="angle").complete
+    assert rotations(bench, check="angle", verdict="waived") == [0, 1, 2]
     assert [type(call.args[0]).__name__ for call in asked.call_args_list] == ["Place"] + ["TurnByHand"] * (not index)
     assert (len(bench.bench.faults.fired), bench.mislabelled(0.3)) == (1, [])
 
@@ -247,3 +248,13 @@ def test_plan_that_stored_nothing_binds_no_axis(sim_rig):
     bench = sim_rig()
     bench.capture()
     assert {row.angle_deg for row in bench.dataset.query(rotation=1)} == {45}
+
+
+@pytest.mark.parametrize(("background", "angles_deg"), [(0, (0, 45, 90)), (1, (0, 15, 30, 45))])
+def test_motor_without_power_stops_a_grid_on_a_plain_print(sim_rig, background, angles_deg):
+    bench = sim_rig(devices={"cameras": [{}, {}], "lamps": {"relays": [1, 2]}}, flaws="typical")
+    plan = Plan(angles_deg=angles_deg, cameras=(0, 1), lights=((1, 2),), size=(320, 240))
+    bench.calibrate(plan)
+    bench.bench.world.table.slip(1e6, lambda: None)
+    assert "seems not to turn" in str(stopped(bench, plan=plan, background=background))
+    assert (rotations(bench), bench.wrong_images()) == ([0], [])
