@@ -6,8 +6,6 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from rig.config.settings import UserPath
-
 CAMERAS = 11  # on the paper's arch
 OVERHEAD = 5  # the place on that arch that looks straight down
 MOST_CAMERAS = 32
@@ -193,11 +191,11 @@ class SimSettings(_Table):
     sizes: _Sizes | None = None  # that the cameras offer; left out, the common ones up to 4K
     camera_sizes: dict[int, _Sizes] = {}  # for cameras that have others, by their numbers
     firmware: Literal["grbl", "grblhal", "grblhal-1", "fluidnc"] = "grbl"
-    backgrounds: UserPath | None = None
+    backgrounds: Path | None = None
     camouflage: tuple[CamouflagePrint, ...] = Field(default=(), max_length=100)
-    replay: UserPath | None = None
-    frames: UserPath | None = None  # JPEG files that the cameras send in turn, instead of rendered pictures
-    state: UserPath | None = None
+    replay: Path | None = None
+    frames: Path | None = None  # JPEG files that the cameras send in turn, instead of rendered pictures
+    state: Path | None = None
     stamp: bool = False
     # How long each change truly takes to settle. Left out, the first three are drawn with the flaws.
     lens_s: float | None = Field(default=None, gt=0, le=10)
@@ -212,6 +210,14 @@ class SimSettings(_Table):
     @classmethod
     def _preset_alone(cls, flaws: object) -> object:
         return {"preset": flaws.strip().lower()} if isinstance(flaws, str) else flaws
+
+    @field_validator("backgrounds", "replay", "frames", "state")
+    @classmethod
+    def _at_home(cls, path: Path | None) -> Path | None:
+        try:
+            return path and path.expanduser()
+        except RuntimeError:
+            raise ValueError("starts with the home of a user who is not known") from None
 
     def beside(self, folder: Path) -> "SimSettings":
         """With its paths counted from the rig file's folder."""

@@ -3,16 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    StringConstraints,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from ingest.model.axes import MOST_LAMPS
 from ingest.model.verdicts import Check, expand_checks
@@ -32,14 +23,6 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-def _at_home(path: Path) -> Path:
-    try:
-        return path.expanduser()
-    except RuntimeError:
-        raise ValueError("starts with the home of a user who is not known") from None
-
-
-UserPath = Annotated[Path, AfterValidator(_at_home)]
 _Driver = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 
 
@@ -163,7 +146,7 @@ class ArmSettings(_SerialDevice):
     """One of `[[arms]]`. The map's frame has its origin in the map's middle, x to the right, y to the top and z up."""
 
     driver: _Driver = "so101"
-    calibration: UserPath | None = None  # LeRobot's file; left out, what LeRobot stored in the servos
+    calibration: Path | None = None  # LeRobot's file; left out, what LeRobot stored in the servos
     carries: Literal["camera", "lamp"] = "camera"
     camera: CameraSettings | None = None
     base_mm: tuple[_Mm, _Mm, _Mm]
@@ -179,6 +162,14 @@ class ArmSettings(_SerialDevice):
     play_deg: float = Field(default=1, ge=0, le=5)
     sag_deg: float = Field(default=2, ge=0, le=10)
     keep_out: tuple[KeepOut, ...] = Field(default=(), max_length=100)
+
+    @field_validator("calibration")
+    @classmethod
+    def _at_home(cls, path: Path | None) -> Path | None:
+        try:
+            return path and path.expanduser()
+        except RuntimeError:
+            raise ValueError("starts with the home of a user who is not known") from None
 
     @model_validator(mode="after")
     def _has_what_it_carries(self) -> Self:
