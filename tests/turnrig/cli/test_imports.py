@@ -25,7 +25,8 @@ CHAINS = (
         ("PIL", "background add aerial.png, background print"),
     ),
     (
-        ("numpy cv2 hardware_sim", "move, lamps, arm where, arm move, arm park, sim serve"),
+        ("numpy cv2 hardware_sim", "move, lamps, arm where, arm move, arm park"),
+        *([("", "sim serve")] if sys.platform != "win32" else []),  # it needs pseudo-terminals
         ("sqlalchemy sqlmodel", "worklist plan, worklist show, capture --dry-run, capture"),
     ),
     (("sqlalchemy", "status, query"), ("sqlmodel", "verify, repair, merge, relabel"), ("numpy PIL", "import, sheet")),
