@@ -51,8 +51,10 @@ def _under_one_light(before: Sequence[FrameSummary], after: Sequence[FrameSummar
 def _evidence(pairs: Sequence[_Pair], known: CameraBaseline) -> float:
     tiles = np.median([np.log((new.detail + 0.05) / (old.detail + 0.05)) for old, new in pairs], axis=0)
     scatter = max(known.scatter.sharpness, pairs[0][0].detail_error)
-    sharpness = float(np.abs(tiles).max()) / max(_LEAST_SHARPNESS, _SHARPNESS_SIGMAS * scatter / len(pairs) ** 0.5)
-    due = (known.breathing or 0) * (pairs[0][1].focus_steps - pairs[0][0].focus_steps)
+    change = float(tiles.flat[np.abs(tiles).argmax()])
+    sharpness = abs(change) / max(_LEAST_SHARPNESS, _SHARPNESS_SIGMAS * scatter / len(pairs) ** 0.5)
+    before, after = (frame.focus_steps for frame in pairs[0])
+    due = (known.breathing or 0) * (after - before)
     if sharpness > (_AMPLE_IF_BREATHING if abs(due) > 2 * _LEAST_ZOOM else _AMPLE):
         return sharpness
     # Noise makes a zoom seem smaller, so the lights' pictures are averaged first.
@@ -63,7 +65,9 @@ def _evidence(pairs: Sequence[_Pair], known: CameraBaseline) -> float:
     zoom, error = found.zoom, found.zoom_error
     least_zoom = max(_LEAST_ZOOM, _ZOOM_SIGMAS * error)
     if abs(due) > least_zoom:
-        # The blur of a small object on black can hide its zoom. So the less sure the zoom, the more sharpness counts.
-        weight = float(np.clip(1.2 * error / abs(due), 1 / _AMPLE_IF_BREATHING, 1 / _AMPLE))
-        return max(1.6 * zoom / due, 0.0) + weight * sharpness
+        # A small object on black hardly shows its zoom. So the less sure the zoom, the more sharpness counts, provided
+        # that the picture is the softer one away from the base focus: vibration changes it either way.
+        as_due = change * (abs(after) - abs(before)) < 0
+        weight = as_due * (3 * error / abs(due) - 0.1)
+        return max(1.6 * zoom / due, 0.0) + max(weight, 1 / _AMPLE_IF_BREATHING) * sharpness
     return max(sharpness, abs(zoom) / least_zoom)

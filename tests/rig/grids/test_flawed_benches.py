@@ -12,7 +12,9 @@ ONE = Plan(angles_deg=(0, 45), cameras=(0,), size=(320, 240))
 
 
 @pytest.mark.parametrize(
-    "seed", [205, 217, 30082], ids=["plate's rim", "small object on black", "print beside the rim"]
+    "seed",
+    [205, 217, 30082, 110321],
+    ids=["plate's rim", "small object on black", "print beside the rim", "only its blur shows on black"],
 )
 def test_sound_bench_shoots_every_image_once_and_right(seed):
     counts = healthy_run(seed)[1]
