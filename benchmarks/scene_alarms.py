@@ -1,11 +1,13 @@
 """False alarms in sound scenes, drawn at random: `python -m benchmarks.scene_alarms [--quick]`.
 
-Each has its own map, print, toys, views, lamps and simulated rig. They are then shot again with one toy out of place.
+Each has its own map, print, toys, views, lamps and simulated rig. They are shot again with `typical` flaws, and with
+one toy out of place.
 """
 
 import math
 import random
 import tempfile
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -35,7 +37,7 @@ _PICTURES = [
 ]
 
 
-def drawn(seed: int, folder: Path) -> tuple[SceneBench, Path]:
+def drawn(seed: int, folder: Path, flaws: str = "ideal") -> tuple[SceneBench, Path]:
     dice = random.Random(seed)
     map_mm, views = dice.choice(_MAPS_MM), dice.choice(_VIEWS)
     lines = [f"[map]\nbackground = {dice.choice([dice.randrange(7), *dice.sample(range(7, 130), 2)])}"]
@@ -45,26 +47,28 @@ def drawn(seed: int, folder: Path) -> tuple[SceneBench, Path]:
         lines += [f'[[objects]]\ncategory = "{toy.category}"\ninstance = {toy.instance}\nsize_mm = {list(toy.size_mm)}']
         lines += [f"at_mm = [{toy.x_mm:.0f}, {toy.y_mm:.0f}]\nheading_deg = {toy.heading_deg:.0f}"]
     (scene := folder / "scene.toml").write_text("\n".join(lines))
-    sim: dict[str, Any] = {"seed": seed, "backgrounds": dice.choice([None, aerial()])}
+    sim: dict[str, Any] = {"seed": seed, "flaws": flaws, "backgrounds": dice.choice([None, aerial()])}
     return SceneBench(folder / "store", None, pixel_format=dice.choice(["YUYV", "MJPG"]), **sim), scene
 
 
-def _tried(seed: int, mishap: Mishap, views: int) -> tuple[Trial, int]:
+def _tried(seed: int, mishap: Mishap, views: int, flaws: str = "ideal") -> tuple[Trial, int]:
     """Also how many stored views have not passed `layout`."""
     with tempfile.TemporaryDirectory() as folder:
-        bench, scene = drawn(seed, Path(folder))
+        bench, scene = drawn(seed, Path(folder), flaws)
         with closing(bench):
             return trial(bench, mishap, 0, views, scene, seed), sum("layout" in v.doubts for v in bench.dataset.views())
 
 
-def _sound(seeds: range) -> Row:
-    trials, unverified = zip(*(_tried(seed, by_hand, 24) for seed in seeds), strict=True)
-    alarms = [f"{cause} in {seed}" for seed, one in zip(seeds, trials, strict=True) for cause in one.causes]
-    stopped, stored = sum(not one.result.complete for one in trials), sum(one.result.present for one in trials)
+def _sound(seeds: range, flaws: str) -> Row:
+    trials, unverified = zip(*(_tried(seed, by_hand, 24, flaws) for seed in seeds), strict=True)
+    alarms = dict(Counter(cause for one in trials for cause in one.causes))
+    stops = [f"{seed} ({one.causes[-1]})" for seed, one in zip(seeds, trials, strict=True) if not one.result.complete]
+    stored = sum(one.result.present for one in trials)
     views = (
         f"{stored} views, {sum(len(one.untrue) for one in trials)} untrue, {sum(unverified)} with `layout` unverified"
     )
-    return Row(f"{len(seeds)} sound scenes", note=f"{stopped} stopped; alarms: {', '.join(alarms) or 'none'}; {views}")
+    note = f"stopped: {', '.join(stops) or 'none'}; alarms: {alarms}; {views}"
+    return Row(f"{len(seeds)} sound scenes, {flaws}", note=note)
 
 
 def _misplaced(seeds: range) -> Row:
@@ -75,8 +79,8 @@ def _misplaced(seeds: range) -> Row:
 
 
 def measure(quick: bool = False) -> list[Row]:
-    seeds = range(4000, 4001 if quick else 4040)  # a threshold that is tuned on these needs new ones
-    return [_sound(seeds), _misplaced(seeds)]
+    seeds = range(6000, 6001 if quick else 6040)  # a threshold that is tuned on these needs new ones
+    return [_sound(seeds, "ideal"), _sound(seeds, "typical"), _misplaced(seeds)]
 
 
 if __name__ == "__main__":

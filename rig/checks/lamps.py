@@ -11,11 +11,11 @@ from rig.imaging.summary import FrameSummary
 _LEAST_RISE = 0.05  # of the light that is there with all lamps off
 
 
-def idle_lamps(dark: FrameSummary, singles: Mapping[int, FrameSummary]) -> list[int]:
-    """Those whose switch makes no difference: they are dead, or on all the time."""
+def idle_lamps(dark: FrameSummary, singles: Mapping[int, FrameSummary], share: float = DEAD_SHARE) -> list[int]:
+    """Those that add at most this share of the strongest lamp's light: they are dead, or on all the time."""
     ambient = float(dark.radiance.mean())
     added = {lamp: float(frame.radiance.mean()) - ambient for lamp, frame in singles.items()}
-    least = max(DEAD_SHARE * max(added.values()), _LEAST_RISE * ambient)
+    least = max(share * max(added.values()), _LEAST_RISE * ambient)
     return [lamp for lamp, light in added.items() if light <= least]
 
 

@@ -140,8 +140,9 @@ class Inspection:
             steady = check_steady_light({camera: sweep.frames[camera]}, self._baseline)
             judged |= {"light": steady} if steady and steady.failed else {}
         results = {check: judged.get(check, CheckResult(check, "unverified")) for check in SCENE_CHECKS}
-        if results["clear"].verdict in ("passed", "failed") and (still := check_still(sweep.frames[camera])).failed:
-            results["clear"] = still
+        if results["clear"].verdict in ("passed", "failed"):
+            still = check_still(sweep.frames[camera], taken.most_shake)
+            results |= {"clear": still} if still.failed else {}
         self._count += 1
         waived = {check: CheckResult(check, "waived") for check in SCENE_CHECKS if check in self._waived}
         results |= waived

@@ -92,7 +92,7 @@ class SceneJob:
         self._light_in_doubt |= any(one.cause == "light" for one in (failure, *failure.others))
         self._lighting.doubt()
         if failure.cause == "clear":
-            self._viewer.wait_longer()
+            self._viewer.allow_for_shake()
 
     def give_up(self, failure: CaptureFailure) -> None:
         if self._writer.manifest.images:

@@ -13,6 +13,7 @@ from ingest.model.axes import LIGHTS
 from ingest.model.names import Cell
 from ingest.model.verdicts import Check
 from ingest.writing.writer import SceneWriter
+from rig.checks.scenes.view import MOST_SHAKE, shake_limit
 from rig.config.settings import arm_camera
 from rig.control.arm_mover import Mover
 from rig.control.connections import Rig
@@ -27,6 +28,7 @@ from rig.scenes.scene_file import Scene
 from rig.scenes.views import camera_arm
 
 _LONGEST_RING_S = 5.0
+_FRAMES_AT_REST = 16
 
 
 @dataclass
@@ -35,6 +37,7 @@ class ViewShots:
 
     stop: Stop
     direct: bool  # whether the camera came without a run-up, so that its joints' play may lie on either side
+    most_shake: float  # between its two frames
     sweep: Sweep = field(default_factory=lambda: Sweep(0))
     stance: Stance = ()  # as measured between its two frames
     markers: Markers | None = None
@@ -55,6 +58,7 @@ class Viewer:
         self.camera = arm_camera(camera_arm(rig.settings))
         self.shooter = Shooter(rig, refuse_frozen="fresh" not in waived, works_lamps=bool(rig.all_lamps))
         self._ring_s = rig.settings.timing.arm_s
+        self._most_shake: float | None = MOST_SHAKE  # None while it is to be measured
         self._rig = rig
         self._mover = mover
         self._arms = range(len(rig.settings.arms))
@@ -64,12 +68,13 @@ class Viewer:
 
     def take(self, stop: Stop, cell: Cell | None, *, direct: bool = False) -> ViewShots:
         """Two frames in a row, which differ if anything moves. The second is staged as `cell`."""
-        taken = ViewShots(stop, direct)
+        self.go(stop.stance, direct=direct)
+        self._most_shake = self._most_shake or self._shake_at_rest()
+        taken = ViewShots(stop, direct, self._most_shake or MOST_SHAKE)
 
         def examine(rgb: NDArray[np.uint8]) -> None:
             taken.markers, taken.small = find_markers(rgb, self._background), shrunk(rgb)
 
-        self.go(stop.stance, direct=direct)
         # Both wait for the ringing to end. Two frames can agree in the last of it, so the second needs that margin.
         self._shoot(taken.sweep, [Shot(self.lamps, 0, lead_in=True)])
         with self._arm_failure():
@@ -94,13 +99,21 @@ class Viewer:
             self._mover.finish()
         self.shooter.shakes_for(self._ring_s)
 
-    def wait_longer(self) -> None:
-        """Perhaps the arm rings for longer than the rig file says."""
+    def allow_for_shake(self) -> None:
+        """Perhaps the arm rings for longer than the rig file says, or the camera vibrates all the time."""
         self._ring_s = max(self._ring_s, min(2 * self._ring_s + 0.1, _LONGEST_RING_S))
+        self._most_shake = None
 
     def park(self) -> None:
         with self._arm_failure():
             self._mover.park()
+
+    def _shake_at_rest(self) -> float | None:
+        """The limit that this camera's vibration calls for. None if a frame came damaged."""
+        self.shooter.shakes_for(_LONGEST_RING_S)
+        sweep = self.look([self.lamps] * _FRAMES_AT_REST)
+        sweep.collect()
+        return None if sweep.damaged else shake_limit(sweep.frames[self.camera])
 
     def _shoot(self, sweep: Sweep, shots: list[Shot], cell: Cell | None = None, examine: Examine | None = None) -> None:
         self._sweeper.shoot(sweep, [self.camera], shots, lambda camera, shot: cell, examine)

@@ -1,6 +1,7 @@
 """The checks that only a scene needs: of a view's pose, its stillness and its lamps."""
 
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,18 +16,32 @@ from rig.imaging.difference import difference
 from rig.imaging.summary import VIEW_WIDTH, FrameSummary
 
 MOST_SHAKE = 0.2  # pixels of a summary's view, between two frames in a row
+_MOST_VIBRATION = 0.75  # likewise, for a camera that never stands still
 LEAST_GAIN = 0.015
 MOST_RELIT = 0.006  # the farthest of four lamps can add as little as 0.009 to the map's level
 MOST_MAP_OFF_MM = 40
+_LEAST_LAMP = (
+    0.1  # of the nearest lamp's light. At a large map's edge the farthest gives 0.14; a dead one's trace, 0.07
+)
 _SURE = 1.5  # times an error
 _CLEAR_MARKERS = 6  # so many cannot all be hidden
 _CLEAR_MARKER_PX = 22
 
 
-def check_still(frames: Sequence[FrameSummary]) -> CheckResult:
-    moved = difference(frames[0].view, frames[-1].view, FrameScatter()).shift * VIEW_WIDTH
+def _shift(before: FrameSummary, after: FrameSummary) -> float:
+    return difference(before.view, after.view, FrameScatter()).shift * VIEW_WIDTH
+
+
+def shake_limit(at_rest: Sequence[FrameSummary]) -> float:
+    """The limit for `check_still`, from frames in a row that show how the camera vibrates while its arm rests."""
+    usual = np.median([_shift(*pair) for pair in pairwise(at_rest)])
+    return float(np.clip(3 * usual, MOST_SHAKE, _MOST_VIBRATION))
+
+
+def check_still(frames: Sequence[FrameSummary], limit: float) -> CheckResult:
+    moved = _shift(frames[0], frames[-1])
     fault = "{camera} still shook after the arm had stopped. Raise `timing.arm_s`, and check the arm's clamps."
-    return judged("clear", moved, fault if moved > MOST_SHAKE else None)
+    return judged("clear", moved, fault if moved > limit else None)
 
 
 def check_map_place(samples: Sequence[Sample], hand_eye: HandEye) -> CheckResult:
@@ -77,7 +92,7 @@ def _in_sight(pose: Matrix, hand_eye: HandEye, sheet: MapSheet) -> int:
 
 
 def check_lamps(dark: FrameSummary, singles: Sequence[FrameSummary]) -> CheckResult:
-    idle = idle_lamps(dark, {min(look.lamps): look for look in singles})
+    idle = idle_lamps(dark, {min(look.lamps): look for look in singles}, _LEAST_LAMP)
     fault = f"{{camera}} sees no change when lamp {', '.join(map(str, idle))} is switched. Check its bulb and relay."
     return judged("light", len(idle), fault if idle else None)
 

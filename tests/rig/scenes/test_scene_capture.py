@@ -178,6 +178,20 @@ def test_lamps_are_tried_only_once_while_views_are_lit_as_before_and_one_that_th
     assert [one.failed for one in trials[:3]] == [False, False, True]  # at the start, and after batches 1 and 3
 
 
+def test_lamp_that_is_far_from_a_large_maps_edge_is_not_taken_for_dead(tmp_path):
+    bench, scene = drawn(4014, tmp_path)
+    result, causes, untrue = trial(bench, by_hand, 0, 24, scene, 4014)
+    bench.close()
+    assert (result.complete, causes, untrue) == (True, [], [])
+
+
+def test_camera_that_always_vibrates_is_measured_at_rest_and_then_passes(tmp_path):
+    bench = SceneBench(tmp_path / "store", flaws={"vibration_px": 1.0})
+    result, causes, untrue = trial(bench, by_hand, 0, 2)
+    bench.close()
+    assert (result.complete, causes, untrue) == (True, ["clear"], [])
+
+
 def test_lasting_change_of_light_stops_the_capture_and_its_resumption(bench):
     def dim_all(bench):
         for lamp in (1, 2, 3, 4):
