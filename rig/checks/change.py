@@ -73,6 +73,8 @@ def check_steady_light(frames: _Frames, baseline: Baseline) -> CheckResult | Non
     for (light, _), each in sorted(gains.items(), key=lambda item: len(item[0][0].lamps)):  # one lamp names the culprit
         surest = min(noise for _, noise in each)
         gain, noise = np.median([(gain, noise) for gain, noise in each if noise <= 2 * surest], axis=0).tolist()
+        # Cameras expose at different moments, so one alone may see a lamp go out briefly.
+        gain = max([gain, *(own for own, its_noise in each if share_off(own) > limit + its_noise)], key=abs)
         what = name_of(light.lamps) if len(light.lamps) == 1 else f"{len(light.lamps)} lamps together"
         one = " Perhaps one of them went out or came on." * (len(light.lamps) > 1)
         fault = (
