@@ -19,6 +19,7 @@ from rig.imaging.summary import FrameSummary
 
 _Frames = Mapping[int, Sequence[FrameSummary]]  # by camera
 _GAIN_SIGMAS = 5
+_SURE_GAIN = 0.005  # less noise than this makes a camera no better a judge of light
 _SAME_VIEW = 0.003  # the share of a picture that may differ
 _UNUSUAL_AREA, _UNUSUAL_GAIN = 0.15, 0.27  # shares of the limits; a sound rig stays under them
 _MUCH_MORE_ALIKE = 0.8
@@ -71,7 +72,7 @@ def check_steady_light(frames: _Frames, baseline: Baseline) -> CheckResult | Non
     limit = baseline[next(iter(frames))].limits["light"]
     results = []
     for (light, _), each in sorted(gains.items(), key=lambda item: len(item[0][0].lamps)):  # one lamp names the culprit
-        surest = min(noise for _, noise in each)
+        surest = max(min(noise for _, noise in each), _SURE_GAIN)
         gain, noise = np.median([(gain, noise) for gain, noise in each if noise <= 2 * surest], axis=0).tolist()
         # Cameras expose at different moments, so one alone may see a lamp go out briefly.
         gain = max([gain, *(own for own, its_noise in each if share_off(own) > limit + its_noise)], key=abs)
