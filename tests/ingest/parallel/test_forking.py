@@ -17,11 +17,12 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux fork
 
 # Each image is a job. A worker says which process it is at each, and then waits for as long as the file `hold` exists.
 _COMMAND = """
-import os, time
+import os, signal, time
 from ingest.parallel import executor
 from ingest.store import files
 from turnrig.cli import main
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 executor.MANY_FILES, executor.FILES_A_JOB, executor.cores = 1, 1, lambda: 2
 read_file = files.read_file
 
