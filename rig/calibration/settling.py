@@ -26,7 +26,7 @@ LONGEST_S = 3.0  # what is still changing after two thirds of this is taken neve
 _TRIALS = 4  # each a quarter of a frame later, so that the change meets the frames at every phase
 _JITTER_S = 0.004  # of a command, and of a frame's stamp
 _TAIL_S = 0.012  # for the end of a movement or a glow, which is too faint to see
-_FADING = 1.1  # the longer a table rings or a lamp glows, the longer is that end
+_FADING = 1.1  # the longer a lens travels, a table rings or a lamp glows, the longer is that end
 _START_MARGIN_S = 0.15  # the number of blank frames varies
 _STEADY_FRAMES = 3
 _LATER_FRAMES = 12  # for light, which is not held against the film's last frame, since lamps go on drooping
@@ -83,7 +83,7 @@ class Stopwatch:
 
         # A sensor is read row by row, so the end of the travel blurs only a frame's first rows, and goes unseen.
         seconds = self._timed(trials, cameras)
-        return seconds and round(seconds + 1.25 * self._period_s + _TAIL_S, 3)
+        return seconds and round(_FADING * seconds + 1.25 * self._period_s + _TAIL_S, 3)
 
     def lamps(self) -> float | None:
         """For all the lamps coming on, and going off."""

@@ -1,26 +1,28 @@
 """The check `focus`: did the lens really move? A stuck one still reads back what it was told.
 
-Most lenses zoom the picture a little as they move, and calibration has measured by how much. Where the pictures can
-show that, it decides. Otherwise any change of sharpness or zoom counts that this camera's scatter cannot explain. The
-figure is in multiples of the least change that passes.
+Most lenses zoom the picture a little as they move, and calibration has measured by how much. Such a lens must show that
+zoom. For any other, each change of sharpness or zoom counts that the camera's scatter cannot explain. The figure is in
+multiples of the least change that passes.
 """
 
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
+import cv2
 import numpy as np
 
 from rig.checks.baseline import CameraBaseline
 from rig.checks.result import CheckResult, against_limit
-from rig.imaging.difference import difference
-from rig.imaging.summary import FrameSummary
+from rig.imaging.alignment import zoom_between
+from rig.imaging.summary import FrameSummary, Plane
 
 _Pair = tuple[FrameSummary, FrameSummary]
 _LEAST_SHARPNESS, _SHARPNESS_SIGMAS = 0.04, 4
 _LEAST_ZOOM, _ZOOM_SIGMAS = 0.001, 4
-# With so many times the least change of sharpness, the zoom is not measured. Vibration alone can give a sharp edge
-# several times as much, so a lens that has a zoom to show is asked for more.
-_AMPLE, _AMPLE_IF_BREATHING = 3, 12
+_AMPLE = 3  # with so many times the least change of sharpness, the zoom is not measured
+_ENOUGH_ZOOM = 0.35  # of the calibrated one
+_ENOUGH_BLUR = 0.36  # of a logarithm, in one pair of pictures that cannot show their zoom
+_BLIND_ERROR = 0.25  # of the calibrated zoom; a picture that shows only a glint or two has so much
 
 
 def check_focus(frames: Sequence[FrameSummary], known_steps: int | None, known: CameraBaseline) -> CheckResult:
@@ -49,25 +51,31 @@ def _under_one_light(before: Sequence[FrameSummary], after: Sequence[FrameSummar
 
 
 def _evidence(pairs: Sequence[_Pair], known: CameraBaseline) -> float:
-    tiles = np.median([np.log((new.detail + 0.05) / (old.detail + 0.05)) for old, new in pairs], axis=0)
-    scatter = max(known.scatter.sharpness, pairs[0][0].detail_error)
-    change = float(tiles.flat[np.abs(tiles).argmax()])
-    sharpness = abs(change) / max(_LEAST_SHARPNESS, _SHARPNESS_SIGMAS * scatter / len(pairs) ** 0.5)
     before, after = (frame.focus_steps for frame in pairs[0])
     due = (known.breathing or 0) * (after - before)
-    if sharpness > (_AMPLE_IF_BREATHING if abs(due) > 2 * _LEAST_ZOOM else _AMPLE):
+    tiles = np.median([np.log((new.detail + 0.05) / (old.detail + 0.05)) for old, new in pairs], axis=0)
+    if abs(due) > 2 * _LEAST_ZOOM:
+        return _as_calibrated(pairs, due, tiles * np.sign(abs(before) - abs(after)))
+    scatter = max(known.scatter.sharpness, pairs[0][0].detail_error)
+    sharpness = float(np.abs(tiles).max()) / max(_LEAST_SHARPNESS, _SHARPNESS_SIGMAS * scatter / len(pairs) ** 0.5)
+    if sharpness > _AMPLE:
         return sharpness
-    # Noise makes a zoom seem smaller, so the lights' pictures are averaged first.
-    old, new = (
-        np.mean([frame.thumb for frame in side], axis=0).round().astype(np.uint8) for side in zip(*pairs, strict=True)
-    )
-    found = difference(old, new, known.scatter, refocused=True)
-    zoom, error = found.zoom, found.zoom_error
-    least_zoom = max(_LEAST_ZOOM, _ZOOM_SIGMAS * error)
-    if abs(due) > least_zoom:
-        # A small object on black hardly shows its zoom. So the less sure the zoom, the more sharpness counts, provided
-        # that the picture is the softer one away from the base focus: vibration changes it either way.
-        as_due = change * (abs(after) - abs(before)) < 0
-        weight = as_due * (3 * error / abs(due) - 0.1)
-        return max(1.6 * zoom / due, 0.0) + max(weight, 1 / _AMPLE_IF_BREATHING) * sharpness
-    return max(sharpness, abs(zoom) / least_zoom)
+    zoom, error = _zoom(pairs)
+    return max(sharpness, abs(zoom) / max(_LEAST_ZOOM, _ZOOM_SIGMAS * error))
+
+
+def _as_calibrated(pairs: Sequence[_Pair], due: float, softening: Plane) -> float:
+    """`softening` is by tile, and positive where the picture is the softer one away from the base focus.
+
+    Vibration can soften a sharp edge as much as the lens does. So blur counts only as far as the zoom cannot be told.
+    """
+    zoom, error = _zoom(pairs)
+    blind = float(np.clip(error / abs(due) / _BLIND_ERROR, 0.15, 1))
+    blur = float(softening.max()) * len(pairs) ** 0.5
+    return max(zoom / due, 0) / _ENOUGH_ZOOM + blind * max(blur, 0) / _ENOUGH_BLUR
+
+
+def _zoom(pairs: Sequence[_Pair]) -> tuple[float, float]:
+    """Noise makes a zoom seem smaller, so the lights' pictures are averaged first."""
+    sides = zip(*pairs, strict=True)
+    return zoom_between(*(np.mean([cv2.LUT(one.view, one.response) for one in side], axis=0) for side in sides))

@@ -112,6 +112,20 @@ def test_a_real_focus_stack_is_clear_and_a_finger_or_a_stuck_lens_in_it_is_seen(
         assert check_focus([frames[n], seen(rgb, n + 1)], None, WEBCAM).failed
 
 
+def test_a_real_lens_shows_its_calibrated_zoom_at_each_step_and_a_shaken_stuck_one_does_not(real_data):
+    stack = [cv2.imread(str(real_data / f"focus/board-{n}.jpg")) for n in range(7)]
+    known = CameraBaseline(breathing=-0.0065)  # the mean of its six steps, which differ by a factor of 2.7
+
+    def seen(rgb, steps, shake_px=0.0):
+        shaken = cv2.warpAffine(cv2.resize(rgb, (320, 240)), np.float32([[1, 0, shake_px], [0, 1, 0]]), (320, 240))
+        return summarise(shaken, LAMPS[0], steps, 0.01)
+
+    for first, second in permutations(range(7), 2):
+        assert not check_focus([seen(stack[first], first), seen(stack[second], second)], None, known).failed
+    for rgb in stack:  # half a pixel of shake blurs every edge
+        assert check_focus([seen(rgb, 0), seen(rgb, 3, shake_px=0.5)], None, known).failed
+
+
 def test_refocusing_an_aerial_photograph_is_no_change_but_a_shift_is(real_data):
     photo = cv2.imread(str(real_data / "aerial/brighton-DJI_0024.jpg"))
 

@@ -26,6 +26,11 @@ def test_lens_whose_zoom_hides_in_a_small_objects_blur_does_not_stop_the_capture
     assert (counts["stopped"], counts["wrong"], counts["images"]) == (0, 0, 72)
 
 
+def test_slow_lens_whose_last_travel_hides_in_a_poor_picture_is_waited_for():
+    counts = healthy_run(170013, "harsh")[1]
+    assert (counts["stopped"], counts["wrong"], counts["images"] > 0) == (0, 0, True)
+
+
 def test_stops_that_clip_the_paper_under_all_lamps_remain_for_one_lamp(sim_rig, mocker):
     mocker.patch("rig.calibration.run._timing", return_value={})
     measured = sim_rig(devices={"cameras": [{"overhead": True}]}, flaws="typical").calibrate(Plan(cameras=(0,)))
