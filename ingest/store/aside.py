@@ -11,10 +11,19 @@ from ingest.store import RecordDamaged, Store, layout
 from ingest.store.walking import entries
 
 Why = Literal[
-    "rejected", "unreadable", "withdrawn", "damaged", "superseded", "abandoned", "recropped", "found", "replaced"
+    "rejected",
+    "interrupted",
+    "unreadable",
+    "withdrawn",
+    "damaged",
+    "superseded",
+    "abandoned",
+    "recropped",
+    "found",
+    "replaced",
 ]
 Owner = CaptureKey | Literal["repair", "merge"]
-WITH_MANIFEST: tuple[Why, ...] = ("rejected", "withdrawn", "damaged")
+WITH_MANIFEST: tuple[Why, ...] = ("rejected", "interrupted", "withdrawn", "damaged")
 _R = TypeVar("_R", bound=Record)
 
 

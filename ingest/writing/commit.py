@@ -69,10 +69,10 @@ class Folders(Generic[M]):
         self._files.move((self.pending_path(path, sha256), self.root / path) for path, sha256 in files)
         self._index(manifest)
 
-    def reject(self, manifest: M) -> Path:
+    def reject(self, manifest: M, why: aside.Why = "rejected") -> Path:
         """Move pending images aside, with a manifest of just them that gives the reason."""
         files = [file for image in manifest.images for file in manifest.files(image)]
-        return self._set_aside("rejected", manifest, {path: self.pending_path(path, sha256) for path, sha256 in files})
+        return self._set_aside(why, manifest, {path: self.pending_path(path, sha256) for path, sha256 in files})
 
     def withdraw(self, manifest: M, cells: Collection[Cell], reason: str, kind: str = "withdrawn") -> M:
         """Move committed images aside, to be shot again. Their files go last, so that no row is without its file."""

@@ -15,6 +15,7 @@ from ingest.model.names import Cell
 from ingest.model.records import Finding, FrameRecord, ImageRecord, Manifest, StopReason
 from ingest.model.scene_records import SceneManifest, ViewRecord
 from ingest.model.verdicts import Check
+from ingest.store.aside import Why
 from ingest.writing.claim import enrol, enrol_scene
 from ingest.writing.commit import Folders, M
 from ingest.writing.encoding import encode_crop, encode_png
@@ -112,11 +113,16 @@ class Writer(ABC, Generic[M, F]):
         self._last = self._committer.submit(work)
 
     def reject(
-        self, images: Sequence[F], findings: Sequence[Finding], reason: str, references: AngleReferences | None
+        self,
+        images: Sequence[F],
+        findings: Sequence[Finding],
+        reason: str,
+        references: AngleReferences | None,
+        why: Why = "rejected",
     ) -> list[Path]:
         """Keep staged images aside, where `accept` can find them. Returns where each now lies."""
         rejected = self.manifest.replace(images=tuple(images), findings=tuple(findings), reason=reason)
-        folder = self.folders.reject(rejected)
+        folder = self.folders.reject(rejected, why)
         if references:
             self._store.files.replace(
                 folder / self._store.references_path(self.manifest.uuid, references[0]).name, references[1]

@@ -40,7 +40,7 @@ class Reference:
     first: frozenset[int] = frozenset()  # the cameras that shot first, and so saw the setup as it was placed
     watcher: int | None = None  # the camera that measures the table's angle
     overhead: Grey | None = None  # its view without shadows
-    earliest: Thumbs = field(default_factory=dict)  # of a rejected try: its first, before a lamp may have faded
+    earliest: Thumbs = field(default_factory=dict)  # of a try given up: its first, before a lamp may have faded
 
     @classmethod
     def of(

@@ -89,12 +89,16 @@ class SecondLook:
 
     def judge(self, results: Mapping[int, Results]) -> None:
         """Makes failures of the near misses that are to be shot again."""
-        if self._in_a_row > 1 or any(one.failed for found in results.values() for one in found.values()):
+        if self._in_a_row > 1 or shared_failure(results):
             return
         near = [(found, one) for found in results.values() for one in found.values() if one.near_miss]
         self._in_a_row = self._in_a_row + 1 if near else 0
         for found, one in near if self._in_a_row == 1 else ():
             found[one.check] = replace(one, verdict="failed", message=one.near_miss)
+
+
+def shared_failure(results: Mapping[int, Results]) -> bool:
+    return any(one.failed for found in results.values() for one in found.values() if one.check in SHARED)
 
 
 def share(results: Mapping[int, Results], check: Check) -> None:

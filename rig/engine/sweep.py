@@ -97,6 +97,7 @@ class Sweeper:
     def __init__(self, shooter: Shooter, pool: Executor, writer: Writer[Any, Any] | None, *, lenient: bool) -> None:
         self.shooter = shooter
         self.baseline = Baseline(shooter.rig.settings, shooter.rig.calibration, shooter.rig.plan.size)
+        self.last: Sweep | None = None  # the newest, even if it was interrupted
         self._pool = pool
         self._writer = writer
         self._lenient = lenient
@@ -113,7 +114,7 @@ class Sweeper:
         """With no angle the table stays where it is. `cell_of` says which frames to stage. The turn to `then_deg`
         starts before the sweep is judged."""
         shooter = self.shooter
-        sweep = Sweep(angle_deg or 0.0, focus_before={number: shooter.proven_focus(number) for number in cameras})
+        self.last = sweep = Sweep(angle_deg or 0.0, focus_before={n: shooter.proven_focus(n) for n in cameras})
         try:
             if angle_deg is not None:
                 shooter.start_turn(angle_deg)

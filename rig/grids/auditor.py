@@ -9,11 +9,13 @@ and compared with their own reference pictures first, and reshot if they differ.
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 
 from ingest.model.names import Cell
 from ingest.model.records import ImageRecord
 from ingest.model.verdicts import Check
 from ingest.writing.writer import GridWriter
+from rig.checks.result import CheckResult
 from rig.control.failures import CaptureFailure
 from rig.engine.judge import failure_of
 from rig.grids.filing import GridFiling
@@ -24,6 +26,7 @@ CONFIRMED: tuple[Check, ...] = ("aim", "unmoved")  # a passed audit makes these 
 GUARDED: tuple[Check, ...] = ("angle", "light")  # it rules out a lasting fault in these, where a sweep could not tell
 _SLIP_SHARE = 0.75  # of the angle's limit: a smaller correction leaves the stored angles right
 _MOST_RESHOOTS = 2
+_CLEARLY_LESS = 0.7
 
 
 class Auditor:
@@ -71,6 +74,8 @@ class Auditor:
         placement, self.revisits, self._moved = self._placement, [], None
         cameras = {*cameras, *(image.cell.camera for image in self.owed)}
         comparison = self._compare_at_home(cameras)
+        for camera, (aim, unmoved) in comparison.results.items():
+            comparison.results[camera] = self._held_to_last(camera, aim), self._held_to_last(camera, unmoved)
         self._filing.note_audit(comparison.results)
         self._doubt_first_light(comparison, lasting)
         moved = placement.blame(comparison)
@@ -89,6 +94,12 @@ class Auditor:
             self._unbroken -= {self._place(image) for image in self.owed}
             raise failure_of(comparison.relit, sorted(comparison.sweep.whole)[:1], self._rig.settings)
         self.revisits = sorted({self._place(image)[1] for image in self.owed} - {HOME_DEG})
+
+    def _held_to_last(self, camera: int, result: CheckResult) -> CheckResult:
+        """A move at the very limit passes at one try in several. So a figure that failed must first fall clearly."""
+        last = self._filing.last_audit(camera, result)
+        still = last and last.verdict == "failed" and (result.figure or 0) > _CLEARLY_LESS * (last.figure or 0)
+        return replace(result, verdict="failed") if still else result
 
     def _doubt_first_light(self, comparison: Comparison, lasting: CaptureFailure | None) -> None:
         """Where no check could tell the light of a camera's first pictures, a later one can show that it was wrong."""
@@ -113,14 +124,17 @@ class Auditor:
 
     def _compare_at_home(self, cameras: Collection[int]) -> Comparison:
         placement, owed = self._placement, self.owed
-        blind = {i.cell for i in owed if i.doubts.get("angle") == "owed" and self._place(i)[1] != HOME_DEG}
+        unsure = [image for image in owed if image.doubts.get("angle") == "owed"]
+        blind = {image.cell for image in unsure if self._place(image)[1] != HOME_DEG}
+        # A camera that first saw home after the table had turned may know a wrong one.
+        late = {image.cell.camera for image in unsure if image.cell not in blind} - placement.references.home.first
         if blind and not self._rig.manual_table:
             placement.shooter.turn_forward(HOME_DEG)
         each_lamp = any(image.doubts.get("light") == "owed" for image in owed)
         comparison = placement.compare(HOME_DEG, cameras, each_lamp=each_lamp)
         if self._rig.manual_table or not comparison.results:
             return comparison
-        if not (comparison.changed or (blind and self._homing.may_have_slipped(comparison))):
+        if not (comparison.changed or ((blind or late) and self._homing.may_have_slipped(comparison))):
             return comparison
         slip = self._homing.correct_slip(comparison) or 0.0
         limit = placement.baseline[min(comparison.results)].limits["angle"]
@@ -129,6 +143,8 @@ class Auditor:
             self.note_break()
             # Pictures that could not tell their angle would look the same again at a revisit, right or wrong.
             self._filing.withdraw(blind, "The table has slipped, and these pictures do not show their angle.")
+            if late:
+                self._start_over(late, CaptureFailure("angle", "The table slipped before a camera's first pictures."))
             if unnoticed:
                 message = f"The `angle` check failed: the table slips. It came home {slip:.1f} degrees off."
                 raise CaptureFailure("angle", f"{message} Check its belt and motor current, and `steps_per_turn`.")

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from operator import attrgetter
 
 from ingest.model.names import GridKey
-from ingest.model.records import Manifest
+from ingest.model.records import Finding, Manifest
 from ingest.store import aside
 from ingest.writing.writer import GridWriter
 from rig.checks.references import Reference, Thumbs, first_thumbs
@@ -36,7 +37,7 @@ class GridFiling(Filing[Manifest]):
         self._watcher = watcher
         self._focus_steps = focus_steps
         self._check_first = check_first
-        self.tries = self._earlier_tries()  # the first pictures of each try at home that was rejected
+        self.tries = self._earlier_tries()  # the first pictures of each try at home that was given up
 
     def _earlier_tries(self) -> list[Thumbs]:
         """Those of earlier runs, or else a lamp that stopped one run would pass in the next."""
@@ -44,7 +45,7 @@ class GridFiling(Filing[Manifest]):
         name = store.references_path(grid.uuid, HOME_DEG).name
         alike = (
             Reference.load(folder / name).earliest
-            for folder, tried in aside.manifests(store, Manifest, grid.key, "rejected")
+            for folder, tried in aside.manifests(store, Manifest, grid.key, "rejected", "interrupted")
             if (tried.calibration, tried.settings["cameras"]) == (grid.calibration, grid.settings["cameras"])
         )
         return [] if self._references.home.thumbs else [thumbs for thumbs in alike if thumbs][:_MOST_TRIES]
@@ -64,6 +65,14 @@ class GridFiling(Filing[Manifest]):
             for failure in failures:
                 pairs = zip(judged, paths, strict=True)
                 failure.pictures = tuple(path for (image, _), path in pairs if image.cell.camera in failure.cameras)
+
+    def note_interruption(self, sweep: Sweep | None) -> None:
+        """Of a grid with nothing on record, keep how the light was. A lamp may fade before the next run."""
+        if sweep and not self._references.home.thumbs:
+            sweep.collect()
+            if earliest := first_thumbs(sweep.frames):
+                seen = HOME_DEG, Reference(earliest=earliest).to_bytes()
+                self._writer.reject((), (), "The first angle was interrupted.", seen, "interrupted")
 
     def commit(self, sweep: Sweep, results: dict[int, Results], good: Collection[int]) -> None:
         first = sweep.angle_deg == HOME_DEG and not self._references.home.thumbs
@@ -86,6 +95,11 @@ class GridFiling(Filing[Manifest]):
         """Keep an audit's figures, by camera. They stand with the first angle's findings."""
         findings = (finding_of(result, camera, 0) for camera, found in results.items() for result in found)
         self._writer.amend(findings=self._writer.manifest.with_findings(findings).findings)
+
+    def last_audit(self, camera: int, result: CheckResult) -> Finding | None:
+        """What `note_audit` has kept of this check, in this run or an earlier one, unless its limit was another."""
+        kept, key = self._writer.manifest.findings, attrgetter("camera", "rotation", "check", "limit")
+        return next((one for one in kept if key(one) == key(finding_of(result, camera, 0))), None)
 
     def _seen(self, sweep: Sweep, cameras: Collection[int]) -> Reference:
         first = next((shot for group in sweep.groups if (shot := frozenset(group) & set(cameras))), frozenset())

@@ -21,7 +21,7 @@ from rig.control.events import Listener, Progress, Standing
 from rig.control.failures import CaptureFailure, raise_first
 from rig.control.shooter import Shooter
 from rig.devices import Shot
-from rig.engine.judge import SHARED, Results, SecondLook, failures_of, judge_camera, judge_light, share
+from rig.engine.judge import Results, SecondLook, failures_of, judge_camera, judge_light, share, shared_failure
 from rig.engine.recipe import overhead_camera, recipe_for
 from rig.engine.retries import Phase
 from rig.engine.sweep import Sweep, Sweeper
@@ -67,6 +67,7 @@ class GridJob:
         self._audits = not {*CONFIRMED, "angle"} <= waived
         self._suspicions = 0
         self._stood_still = False
+        self._stuck: set[int] = set()  # the cameras that failed `focus` in the last sweep
         self._second_look = SecondLook()
         self._saw_bad_light: set[frozenset[int]] = set()  # groups of cameras
         # Until an audit has passed, a resumed grid may have anything on the table.
@@ -112,6 +113,7 @@ class GridJob:
             raise
 
     def shoot(self) -> Phase:
+        self._require_still()
         home, work, revisits = self._references.home, self._work(), self._auditor.revisits
         if home.thumbs and self._rig.has_index and self._writer.manifest.index_deg is None:
             self._writer.amend(index_deg=self.shooter.find_index())
@@ -120,6 +122,9 @@ class GridJob:
                 self._auditor.revisit()
                 return Phase.SHOOT
             return self._shoot_angle(*work[0], self._next_angle(work)) if work else Phase.AUDIT
+        except KeyboardInterrupt:
+            self.filing.note_interruption(self._sweeper.last)
+            raise
         finally:
             self.tell_standing()
 
@@ -211,7 +216,8 @@ class GridJob:
         sweep = self._sweeper.sweep(angle_deg, cameras, recipe, cell_of, then_deg)
         results, light_suspect, angle_suspect = self._judge(sweep, storing={cell.camera for cell in missing})
         failures = failures_of(sweep, results, self._rig.settings)
-        good = set() if self._spoilt(results) else results.keys() - {n for one in failures for n in one.cameras}
+        spoilt = self._spoilt(results) or self._suspect_hand(results)
+        good = set() if spoilt else results.keys() - {n for one in failures for n in one.cameras}
         for camera in good:
             if results[camera]["focus"].verdict == "passed" or not recipe.prove_lens:
                 self.shooter.prove_focus(camera, sweep.frames[camera][-1].focus_steps)
@@ -225,13 +231,22 @@ class GridJob:
         raise_first(failures)
         return Phase.AUDIT if self._audits and (light_suspect or angle_suspect) else Phase.SHOOT
 
+    def _suspect_hand(self, results: dict[int, Results]) -> bool:
+        """A resting hand can pass `clear`, while its tremor hides a lens's zoom. So a lens alone is blamed only when it
+        fails again, after the view has been seen to hold still."""
+        stuck = {camera for camera, found in results.items() if found["focus"].failed}
+        suspect, self._stuck = bool(stuck - self._stuck) and "clear" not in self._waived, stuck
+        if suspect:
+            self._disturbed |= results.keys()
+        return suspect
+
     def _owed(self, results: Results) -> Results:
         waiting = (check for check in (*CONFIRMED, *GUARDED) if self._audits and results[check].verdict == "unverified")
         return {check: replace(results[check], verdict="owed") for check in waiting}
 
     def _spoilt(self, results: dict[int, Results]) -> bool:
         """Whether every camera's pictures are in doubt, as they are when the overhead one could not see the angle."""
-        if any(found[check].failed for found in results.values() for check in SHARED):
+        if shared_failure(results):
             return True
         # A camera's black pictures may be the lamps' doing, unless the others can tell that the light is right.
         lit = [found["light"].verdict for found in results.values() if not found["exposure"].failed]

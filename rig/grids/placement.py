@@ -3,6 +3,7 @@
 Only pictures at one table angle can be compared closely. So the table returns to angle 0, its home, for an audit.
 """
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ import cv2
 import numpy as np
 
 from ingest.model.verdicts import Check
+from rig.checks.baseline import CameraBaseline
 from rig.checks.change import check_clear, gain_noise
 from rig.checks.light import check_rounds, is_black, name_of, share_off, single_lamps
 from rig.checks.references import Lamps, Reference
@@ -28,7 +30,8 @@ from rig.pixels import sends_damage
 HOME_DEG = 0.0
 POOR_FIT = 0.09  # two pictures at one angle differ by 0.02 to 0.06, unless the lamps have cooled between them
 _PLAY_DEG, _BY_HAND_DEG = 0.5, 4.0  # how closely a motor, and a person, return the table
-_BY_HAND_SHIFT = 0.015  # of its width; a camera at the side sees the print move so far when the table is that much off
+# How far from the table's axis, in widths, lies what aligns two pictures: for a camera above, and more at the side.
+_LEVER, _SIDE_LEVER = 0.05, 0.16
 _WATCHED_FRAMES, _WATCH_PAUSE_S = 8, 0.3
 _WIDE_AREA = 0.1  # more than an object and its shadows cover
 _MOVED = (
@@ -153,10 +156,11 @@ class PlacementAudit:
             steady = [frame for frame in usable if all(not frame.lamps & lamps for lamps in relit if len(lamps) == 1)]
             frame = max(steady or usable, key=lambda one: (one.lamps not in relit, len(one.lamps)))
             found = comparison.differences[camera] = self._difference(camera, frame, reference)
-            limits = self.baseline[camera].limits
+            known = self.baseline[camera]
+            most_shift = known.limits["aim"] + _shift_by_hand(known) * self._rig.manual_table
             comparison.results[camera] = (
-                against_limit("aim", found.shift, limits["aim"] + _BY_HAND_SHIFT * self._rig.manual_table, _BUMPED),
-                against_limit("unmoved", found.area, limits["unmoved"], _MOVED),
+                against_limit("aim", found.shift, most_shift, _BUMPED),
+                against_limit("unmoved", found.area, known.limits["unmoved"], _MOVED),
             )
         if "light" not in self._waived and not comparison.relit:
             self._judge_lamps(comparison, gains, reference)
@@ -230,6 +234,12 @@ class PlacementAudit:
         for camera in sweep.incomplete:
             result = CheckResult("whole", "failed", message=sends_damage("{camera}", sweep.damaged[camera][0][0]))
             raise failure_of(result, [camera], self._rig.settings)
+
+
+def _shift_by_hand(known: CameraBaseline) -> float:
+    """How far a picture seems to shift when a person returns the table as badly as is allowed."""
+    lever = _LEVER + _SIDE_LEVER * (1 - known.steepness) + math.dist(known.centre, (0.5, 0.5))
+    return math.radians(_BY_HAND_DEG) * lever
 
 
 def _relit(lamps: Lamps, gains: dict[Lamps, float]) -> CheckResult:

@@ -17,3 +17,12 @@ def test_a_near_miss_is_shot_again(sweeps, shot_again):
         second_look.judge(results)
         seen += "x" if results[0]["clear"].failed and results[0]["clear"].message else "."
     assert seen == shot_again
+
+
+def test_one_cameras_stuck_lens_does_not_let_anothers_near_miss_pass():
+    results = {
+        0: {"focus": against_limit("focus", 0.1, 1, "stuck")},
+        1: {"clear": against_limit("clear", 0.9, 1, "faint", unusual=True)},
+    }
+    SecondLook().judge(results)
+    assert results[1]["clear"].failed

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.campaign import fired_trial
+from benchmarks.campaign import KINDS, fired_trial
 from ingest.curation.accepting import accept
 from ingest.integrity.repair import repair
 from ingest.model.names import GridKey
@@ -65,9 +65,26 @@ def test_slice_of_the_campaign_has_no_complaint(runs):
     assert [(bool(found.fired), found.complaints) for found in trials] == [(True, [])] * len(runs)
 
 
-@pytest.mark.parametrize("run", [300463, 300539], ids=["one camera of two sees the move", "slip under a dark object"])
-def test_fault_that_barely_shows_leaves_no_wrong_image(run):
+@pytest.mark.parametrize(
+    ("run", "kinds"),
+    [
+        pytest.param(300463, KINDS, id="one camera of two sees the move"),
+        pytest.param(300539, KINDS, id="slip under a dark object"),
+        pytest.param(4000459, KINDS, id="it slips before a frozen camera has seen home"),
+        pytest.param(2000174, KINDS, id="the one lamp fades after the first angle was interrupted"),
+        pytest.param(6001108, ("object_moved", "camera_bumped"), id="a move on a table that a hand turns"),
+        pytest.param(6011213, ("hand_in_view",), id="a resting hand only upsets another camera's `focus`"),
+    ],
+)
+def test_fault_that_barely_shows_leaves_no_wrong_image(mocker, run, kinds):
+    mocker.patch("benchmarks.campaign.KINDS", kinds)
     assert fired_trial(run).wrong == 0
+
+
+def test_move_at_the_very_limit_does_not_pass_by_chance_at_a_later_try(mocker):
+    mocker.patch("rig.grids.placement._shift_by_hand", return_value=0.015)  # which puts this run's move there
+    found = fired_trial(5000938)
+    assert (found.story, found.wrong) == (["stopped", "nothing is touched", "refused"], 0)
 
 
 @pytest.mark.parametrize(
