@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rig.checks.light import DEAD_SHARE
+from rig.imaging.levels import cells
 from rig.imaging.summary import FrameSummary
 
 _LEAST_RISE = 0.05  # of the light that is there with all lamps off
@@ -17,6 +18,13 @@ def idle_lamps(dark: FrameSummary, singles: Mapping[int, FrameSummary], share: f
     added = {lamp: float(frame.radiance.mean()) - ambient for lamp, frame in singles.items()}
     least = max(share * max(added.values()), _LEAST_RISE * ambient)
     return [lamp for lamp, light in added.items() if light <= least]
+
+
+def shining_lamps(dark: FrameSummary, singles: Mapping[int, FrameSummary]) -> set[int]:
+    """Those that plainly light some place. On a dark, glossy print one lamp's glare can outweigh all of that."""
+    ambient = cells(dark.radiance)
+    peaks = {lamp: float((cells(frame.radiance) - ambient).max()) for lamp, frame in singles.items()}
+    return {lamp for lamp, peak in peaks.items() if peak > max(DEAD_SHARE * max(peaks.values()), ambient.max())}
 
 
 def clockwise_order(singles: Mapping[int, FrameSummary]) -> list[int]:

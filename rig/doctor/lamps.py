@@ -2,7 +2,7 @@
 
 from ingest.errors import Message
 from rig.checks.change import check_steady_light
-from rig.checks.lamps import idle_lamps
+from rig.checks.lamps import idle_lamps, shining_lamps
 from rig.checks.light import check_dark, check_exposure, single_lamps
 from rig.checks.result import CheckResult
 from rig.doctor.report import Report
@@ -35,7 +35,8 @@ def check_lamps(sweeper: Sweeper, camera: int, lights: list[frozenset[int]], rep
     if (exposure := check_exposure(frames, known)).failed:
         fault(exposure)
         return False
-    idle, darkness = idle_lamps(dark, single_lamps(frames)), check_dark(dark, frames, known)
+    singles, darkness = single_lamps(frames), check_dark(dark, frames, known)
+    idle = sorted({*idle_lamps(dark, singles)} - shining_lamps(dark, singles))
     report.note_margins(camera, darkness)
     for lamp in idle:
         if not darkness.failed:

@@ -6,6 +6,9 @@ import pytest
 
 from benchmarks.benches import draw_bench
 from benchmarks.quiet import healthy_run
+from rig.doctor.examination import examine
+from rig.doctor.report import Report
+from rig.seams import Place
 from turnrig import CaptureStopped, InputError, Plan
 
 ONE = Plan(angles_deg=(0, 45), cameras=(0,), size=(320, 240))
@@ -29,6 +32,15 @@ def test_lens_whose_zoom_hides_in_a_small_objects_blur_does_not_stop_the_capture
 def test_slow_lens_whose_last_travel_hides_in_a_poor_picture_is_waited_for():
     counts = healthy_run(170013, "harsh")[1]
     assert (counts["stopped"], counts["wrong"], counts["images"] > 0) == (0, 0, True)
+
+
+def test_doctor_does_not_call_a_lamp_dead_beside_anothers_glare(tmp_path):
+    drawn, report = draw_bench(170013, "harsh"), Report()
+    bench = drawn.rehearsal(tmp_path)
+    bench.calibrate(drawn.plan)
+    bench.bench.world.ask(Place("car", 216, 1))
+    examine(bench.rig, drawn.plan, None, report)
+    assert report.faults == []
 
 
 def test_stops_that_clip_the_paper_under_all_lamps_remain_for_one_lamp(sim_rig, mocker):
