@@ -108,9 +108,11 @@ class Homing:
             if turn.angle_deg is None or abs(wrapped(turn.angle_deg)) <= _FINE_DEG:
                 break
             offset -= wrapped(turn.angle_deg)
-        if not (turn.firm and turn.unique):
-            offset = self._best_fit(camera, offset if abs(offset) <= 2 * _SCAN_DEG else 0.0, scan=scan)
-        return offset if self._fit(camera, offset)[0] else None
+        if turn.firm and turn.unique:
+            return offset if self._fit(camera, offset)[0] else None
+        offset = self._best_fit(camera, offset if abs(offset) <= 2 * _SCAN_DEG else 0.0, scan=scan)
+        # Some turn may bring a nudged object roughly back to its place, so passing is not enough.
+        return offset if self._fits_well(camera, offset) else None
 
     def _best_fit(self, camera: int, start: float, *, scan: bool) -> float:
         """The count at which the pictures differ least from home's. It is 0 unless another is clearly better."""

@@ -72,6 +72,7 @@ def test_slice_of_the_campaign_has_no_complaint(runs):
         pytest.param(300539, KINDS, id="slip under a dark object"),
         pytest.param(4000459, KINDS, id="it slips before a frozen camera has seen home"),
         pytest.param(2000174, KINDS, id="the one lamp fades after the first angle was interrupted"),
+        pytest.param(7000624, KINDS, id="a turn brings a nudged object roughly back"),
         pytest.param(6001108, ("object_moved", "camera_bumped"), id="a move on a table that a hand turns"),
         pytest.param(6011213, ("hand_in_view",), id="a resting hand only upsets another camera's `focus`"),
     ],
