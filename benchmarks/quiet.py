@@ -17,7 +17,7 @@ from benchmarks.benches import draw_bench
 from rig.doctor.examination import examine
 from rig.doctor.report import Report
 from rig.seams import Place
-from turnrig import CaptureStopped, TurnrigError
+from turnrig import CaptureStopped, InputError, TurnrigError
 
 
 def healthy_run(seed: int, flaws: str = "typical") -> tuple[str, Counter[str]]:
@@ -38,6 +38,9 @@ def healthy_run(seed: int, flaws: str = "typical") -> tuple[str, Counter[str]]:
             result = bench.capture(**grid)
         except CaptureStopped as stopped:
             result = stopped.result
+        except InputError as error:  # such as a lens with no room for the plan's focus steps
+            print(f"{drawn}: refused: {error}", flush=True)
+            return drawn.print, Counter({"benches": 1, "refused": 1, "stopped without a warning": not report.faults})
         finally:
             bench.close()
         wrong = bench.wrong_images()
