@@ -1,8 +1,8 @@
 """The check `focus`: did the lens really move? A stuck one still reads back what it was told.
 
 Most lenses zoom the picture a little as they move, and calibration has measured by how much. Such a lens must show that
-zoom. For any other, each change of sharpness or zoom counts that the camera's scatter cannot explain. The figure is in
-multiples of the least change that passes.
+zoom, or blur where its pictures cannot show a zoom. For any other, each change of sharpness or zoom counts that the
+camera's scatter cannot explain. The figure is in multiples of the least change that passes.
 """
 
 from collections.abc import Sequence

@@ -98,8 +98,9 @@ class GridFiling(Filing[Manifest]):
 
     def last_audit(self, camera: int, result: CheckResult) -> Finding | None:
         """What `note_audit` has kept of this check, in this run or an earlier one, unless its limit was another."""
-        kept, key = self._writer.manifest.findings, attrgetter("camera", "rotation", "check", "limit")
-        return next((one for one in kept if key(one) == key(finding_of(result, camera, 0))), None)
+        key = attrgetter("camera", "rotation", "check", "limit")
+        wanted = key(finding_of(result, camera, 0))
+        return next((one for one in self._writer.manifest.findings if key(one) == wanted), None)
 
     def _seen(self, sweep: Sweep, cameras: Collection[int]) -> Reference:
         first = next((shot for group in sweep.groups if (shot := frozenset(group) & set(cameras))), frozenset())
